@@ -1,0 +1,1 @@
+"""The commands. A module imports only what its command uses, since people call them in loops."""
