@@ -1,0 +1,5 @@
+"""The knobs of this area: negotiator."""
+
+from kuntur.config.knobs import Knob
+
+KNOBS: tuple[Knob, ...] = ()

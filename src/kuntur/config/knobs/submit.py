@@ -1,0 +1,31 @@
+"""Knobs that condor_submit reads."""
+
+KNOBS: tuple[tuple[str, str, str | None, str], ...] = (
+    ("APPEND_RANK", "expr", None, "Added to every job's rank."),
+    ("APPEND_REQUIREMENTS", "expr", None, "A clause joined to every job's requirements."),
+    ("APPEND_REQ_VANILLA", "expr", None, "Used in place of APPEND_REQUIREMENTS for vanilla jobs."),
+    ("CONTAINER_SHARED_FS", "list", "/cvmfs", "Folders whose container images are not transferred."),
+    ("DEFAULT_JOB_MAX_RETRIES", "int", "2", "max_retries, where only retry_until or success_exit_code is set."),
+    ("DEFAULT_RANK", "expr", None, "The rank of a job that gives none."),
+    ("DEFAULT_UNIVERSE", "string", None, "The universe of a job that names none; vanilla if unset."),
+    ("JOB_DEFAULT_LEASE_DURATION", "expr", "2400", "job_lease_duration, for a job that gives none."),
+    ("JOB_DEFAULT_REQUESTCPUS", "expr", "1", "request_cpus, for a job that gives none."),
+    (
+        "JOB_DEFAULT_REQUESTDISK",
+        "expr",
+        "MAX({ 1024,(TransferInputSizeMB + 1) * 1.25 }) * 1024",
+        "request_disk, for a job that gives none.",
+    ),
+    ("JOB_DEFAULT_REQUESTMEMORY", "expr", "128", "request_memory, for a job that gives none."),
+    ("SUBMIT_ALLOW_GETENV", "bool", "true", "Whether getenv may copy the whole environment."),
+    ("SUBMIT_ATTRS", "list", None, "Knobs that become attributes of every job."),
+    ("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES", "string", None, "should_transfer_files; IF_NEEDED if unset."),
+    ("SUBMIT_EXPRS", "list", None, "An older name for SUBMIT_ATTRS; both are read."),
+    ("SUBMIT_FACTORY_JOBS_BY_DEFAULT", "bool", "false", "Submit every cluster with late materialization."),
+    ("SUBMIT_MAX_PROCS_IN_CLUSTER", "int", "0", "The most jobs in one cluster; 0 for no limit."),
+    ("SUBMIT_REQUEST_MISSING_UNITS", "string", None, "warn or error, for a memory or disk request with no unit."),
+    ("SUBMIT_SKIP_FILECHECK", "bool", "true", "If false, a missing input file is an error, not a warning."),
+    ("SUBMIT_TEMPLATE_*", "string", None, "Submit commands that `use template : NAME` inserts."),
+    ("SUBMIT_TEMPLATE_NAMES", "list", None, "The templates that submit files may use."),
+    ("WARN_ON_UNUSED_SUBMIT_FILE_MACROS", "bool", "true", "Warn of a line that is no command and is never used."),
+)
