@@ -11,6 +11,7 @@ MAX_TOKENS = 100_000
 MAX_DEPTH = 250  # every walk of a tree takes up to three frames a level, of Python's thousand
 MAX_STEPS = 600_000  # a step is a token evaluated, a list item visited or CHARACTERS_A_STEP handled
 CHARACTERS_A_STEP = 32
+MAX_PATTERN_LENGTH = 16_000
 MAX_PATTERN_SECONDS = 0.25
 
 

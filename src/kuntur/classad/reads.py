@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from kuntur.classad import nodes
 
-_VOLATILE_CALLS = frozenset(("time", "random", "eval", "userhome", "usermap"))
+_VOLATILE_CALLS = frozenset(("time", "random", "eval", "userhome", "usermap", "currenttime", "daytime"))
 _NOW_BY_DEFAULT = frozenset(("abstime", "formattime"))
 _SCOPES = {"my": "my", "self": "my", "target": "target", "other": "target"}
-_UNKNOWABLE = frozenset((*_SCOPES, "currenttime", "root", "toplevel"))
+_UNKNOWABLE = frozenset((*_SCOPES, "currenttime", "root"))
 
 
 def reads_of(tree: nodes.Node) -> tuple[list[tuple[str, str]], bool]:

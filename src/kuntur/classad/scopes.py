@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kuntur.classad.expr import Compiled
 
-SCOPE_NAMES = frozenset(("my", "self", "target", "other", "parent", "root", "toplevel"))
+SCOPE_NAMES = frozenset(("my", "self", "target", "other", "parent", "root"))
 
 
 def text_value(text: str, my: ClassAd, target: ClassAd | None, budget: Budget) -> Value:
