@@ -173,7 +173,7 @@ def read_into(config: Config, text: str, file: str) -> None:
         if assignment := _assignment(statement):
             place = statement.file, statement.line, statement.last_line, statement.template
             try:
-                config.assign(Setting(*assignment, *place))
+                config.assign(Setting(assignment[0], assignment[1], *place))
             except KunturError as error:
                 raise statement.error(error.cause, error.remedy) from error
     config.warnings += reader.warnings

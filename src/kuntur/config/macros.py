@@ -180,7 +180,7 @@ def substitute_self(text: str, names: Container[str], previous: str | None) -> s
     """Replace references to `names` by `previous`, so that `A = $(A) more` adds to A and is no loop."""
     if "$(" not in text:
         return text
-    pieces = []
+    pieces: list[str] = []
     position = length = 0
     for reference in _walk(split(text)):
         if reference.start < position or reference.function or (reference.name or "") not in names:

@@ -92,7 +92,7 @@ _FEATURES = {
         "SCHEDD_CLASSAD_USER_MAP_NAMES = $(SCHEDD_CLASSAD_USER_MAP_NAMES) $(1)",
     ),
     "SetJobAttrFromUsermap": _template(
-        "`SetJobAttrFromUsermap(TARGET, SOURCE, MAP, FILE)`: map one job attribute to another, or refuse the job",
+        "`SetJobAttrFromUsermap(TARGET, SOURCE, MAP, FILE)`: set TARGET by a map, or refuse the job",
         _needs(3, "FEATURE : SetJobAttrFromUsermap(TARGET, SOURCE, MAP, FILE)"),
         "if $(4?)\n  use FEATURE : ScheddUsermapFile($(3), $(4))\nendif",
         'JOB_TRANSFORM_Set$(1) = EVALSET $(1) userMap("$(3)", $(2), $(1))',
@@ -136,7 +136,7 @@ _FEATURES = {
         "ActivationTimer = (time() - (JobStart ?: time()))",
     ),
     "POLICY_HOURS_TO_START": _template(
-        "`POLICY_HOURS_TO_START(FROM, TO, FIRST_DAY, LAST_DAY)`: RunJobsHours and NoJobsHours, for office hours",
+        "`POLICY_HOURS_TO_START(FROM, TO, FIRST_DAY, LAST_DAY)`: sets RunJobsHours and NoJobsHours",
         "WorkdayBeginHour = $(1:8)",
         "WorkdayEndHour = $(2:17)",
         "IsWorkday = true",
@@ -202,7 +202,7 @@ _POLICIES = {
         *_OWNER_FIRST,
     ),
     "DESKTOP_IDLE": _template(
-        "`DESKTOP_IDLE(FROM, TO, FIRST_DAY, LAST_DAY)`: run jobs while the owner is away or outside any hours given",
+        "`DESKTOP_IDLE(FROM, TO, FIRST_DAY, LAST_DAY)`: run jobs when idle, or outside those hours",
         _FRAGMENTS,
         f"START = ({_OWNER_AWAY})",
         "PREEMPT = ($(KeyboardBusy) || ($(CpuBusy) && $(ActivationTimer) > 120))",

@@ -77,7 +77,7 @@ def split(text: str) -> Parts:
 def pair_parentheses(text: str) -> dict[int, int]:
     """The position of each "(" that is closed, with that of its ")"."""
     pairs = {}
-    unclosed = []
+    unclosed: list[int] = []
     opening, closing = text.find("("), text.find(")")
     while closing >= 0 and (unclosed or opening >= 0):
         if 0 <= opening < closing:

@@ -37,11 +37,11 @@ class Config:
     def __init__(
         self, subsystem: str = "TOOL", environ: Mapping[str, str] | None = None, local_name: str | None = None
     ) -> None:
-        self.subsystem = subsystem.upper()
-        self.local_name = local_name
+        self.subsystem: str = subsystem.upper()
+        self.local_name: str | None = local_name
         self.environ: Mapping[str, str] = {} if environ is None else environ
         self.personal = False
-        self.root_folder = ""
+        self.root_folder: str = ""
         self.files: list[str] = []  # the first file and the local ones, in the order read
         self.warnings: list[KunturError] = []
         self.settings: dict[str, Setting] = {}  # by lower-case name, in the order last set

@@ -103,7 +103,7 @@ def _argument_spans(arguments: str) -> list[tuple[int, int]]:
 def _fill(text: str, arguments: str) -> str:
     spans = _argument_spans(arguments)
     closing = pair_parentheses(text)
-    pieces = []
+    pieces: list[str] = []
     done = position = 0
     while (dollar := text.find("$(", position)) >= 0:
         position = dollar + 2

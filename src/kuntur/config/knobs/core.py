@@ -58,6 +58,7 @@ CONSTANTS = {
     "StartIdleTime": "900",
     "ContinueIdleTime": "300",
     "MaxSuspendTime": "600",
+    "SmallJob": "(TARGET.ImageSize < 15360)",
     "ETC": "$(LOCAL_DIR)",
     "LIB": "$(RELEASE_DIR)/lib",
     "HISTORY": "$(SPOOL)/history",
