@@ -130,25 +130,35 @@ class ClassAd:
         def get_int(self, name: str, default: int, target: ClassAd | None = None) -> int: ...
         @overload
         def get_int(self, name: str, default: None = None, target: ClassAd | None = None) -> int | None: ...
-        def get_int(self, name: str, default: int | None = None, target: ClassAd | None = None) -> int | None: ...
+        def get_int(
+            self, name: str, default: int | None = None, target: ClassAd | None = None
+        ) -> int | None: ...
 
         @overload
         def get_float(self, name: str, default: float, target: ClassAd | None = None) -> float: ...
         @overload
-        def get_float(self, name: str, default: None = None, target: ClassAd | None = None) -> float | None: ...
-        def get_float(self, name: str, default: float | None = None, target: ClassAd | None = None) -> float | None: ...
+        def get_float(
+            self, name: str, default: None = None, target: ClassAd | None = None
+        ) -> float | None: ...
+        def get_float(
+            self, name: str, default: float | None = None, target: ClassAd | None = None
+        ) -> float | None: ...
 
         @overload
         def get_str(self, name: str, default: str, target: ClassAd | None = None) -> str: ...
         @overload
         def get_str(self, name: str, default: None = None, target: ClassAd | None = None) -> str | None: ...
-        def get_str(self, name: str, default: str | None = None, target: ClassAd | None = None) -> str | None: ...
+        def get_str(
+            self, name: str, default: str | None = None, target: ClassAd | None = None
+        ) -> str | None: ...
 
         @overload
         def get_bool(self, name: str, default: bool, target: ClassAd | None = None) -> bool: ...
         @overload
         def get_bool(self, name: str, default: None = None, target: ClassAd | None = None) -> bool | None: ...
-        def get_bool(self, name: str, default: bool | None = None, target: ClassAd | None = None) -> bool | None: ...
+        def get_bool(
+            self, name: str, default: bool | None = None, target: ClassAd | None = None
+        ) -> bool | None: ...
 
     else:
 
@@ -158,7 +168,9 @@ class ClassAd:
                 return value
             return int(value) if isinstance(value, (bool, float)) and -(2**63) <= value < 2**63 else default
 
-        def get_float(self, name: str, default: float | None = None, target: ClassAd | None = None) -> float | None:
+        def get_float(
+            self, name: str, default: float | None = None, target: ClassAd | None = None
+        ) -> float | None:
             value = self.evaluate(name, target)
             return float(value) if isinstance(value, (float, int)) else default
 
@@ -166,7 +178,9 @@ class ClassAd:
             value = self.evaluate(name, target)
             return value if type(value) is str else default
 
-        def get_bool(self, name: str, default: bool | None = None, target: ClassAd | None = None) -> bool | None:
+        def get_bool(
+            self, name: str, default: bool | None = None, target: ClassAd | None = None
+        ) -> bool | None:
             value = self.evaluate(name, target)
             return value != 0 if isinstance(value, (int, float)) else default
 

@@ -116,7 +116,11 @@ def _with_literal(symbol: str, left: Compiled, literal: Value) -> Compiled:
 
         def compare_string(my: ClassAd, target: ClassAd | None, budget: Budget) -> Value:
             value = left(my, target, budget)
-            return test(value.lower(), lower) if type(value) is str and value.isascii() else apply(value, literal)
+            return (
+                test(value.lower(), lower)
+                if type(value) is str and value.isascii()
+                else apply(value, literal)
+            )
 
         return compare_string
     return lambda my, target, budget: apply(left(my, target, budget), literal)

@@ -80,7 +80,9 @@ def read_literal(text: str) -> Value | None:
     digits = text.removeprefix("-")
     if digits.isdigit():
         number = int(text)
-        return number if (digits[0] != "0" or digits == "0") and MIN_INTEGER <= number <= MAX_INTEGER else None
+        return (
+            number if (digits[0] != "0" or digits == "0") and MIN_INTEGER <= number <= MAX_INTEGER else None
+        )
     whole, _, rest = digits.partition(".")
     if not whole.isdigit():
         return KEYWORDS.get(text.lower())

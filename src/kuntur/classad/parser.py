@@ -187,7 +187,9 @@ class _Parser:
                 raise self.fault(f"the number {token} has no digit after its point", "Add a 0.")
             return float(token)
         if digits[0] == "0" and len(digits) > 1:
-            raise self.fault(f"the integer {token[:30]} starts with 0", "Drop the 0, or quote it as a string.")
+            raise self.fault(
+                f"the integer {token[:30]} starts with 0", "Drop the 0, or quote it as a string."
+            )
         if len(digits) > 19 or not MIN_INTEGER <= int(token) <= MAX_INTEGER:
             raise self.fault(f"the integer {token[:30]} does not fit in 64 bits", "Add .0 to make it a real.")
         return int(token)
@@ -266,7 +268,9 @@ class _Parser:
         matches = tokenizer(self.old).finditer(self.text)
         place = next(match for index, match in enumerate(matches) if index == self.at).start(1)
         start, end = max(0, place - 60), place + 40
-        excerpt = "..." * (start > 0) + " ".join(self.text[start:end].split()) + "..." * (end < len(self.text))
+        excerpt = (
+            "..." * (start > 0) + " ".join(self.text[start:end].split()) + "..." * (end < len(self.text))
+        )
         error = ParseError(f"{cause}, at character {place + 1} of: {excerpt}", remedy=remedy)
         error.position = place
         return error

@@ -91,12 +91,20 @@ def calculate_times(symbol: str, left: Value, right: Value) -> Value | None:
     match symbol, left, right:
         case "-", AbsTime() as end, AbsTime() as start:
             return RelTime(float(end.seconds - start.seconds))
-        case ("+" | "-", AbsTime() as moment, RelTime() as length) | ("+", RelTime() as length, AbsTime() as moment):
+        case ("+" | "-", AbsTime() as moment, RelTime() as length) | (
+            "+",
+            RelTime() as length,
+            AbsTime() as moment,
+        ):
             shift = int(length.seconds)
             return absolute(moment.seconds + (shift if symbol == "+" else -shift), moment.offset) or ERROR
         case "+" | "-", RelTime() as one, RelTime() as other:
             return relative(one.seconds + (other.seconds if symbol == "+" else -other.seconds)) or ERROR
-        case ("*", RelTime() as length, int() | float() as factor) | ("*", int() | float() as factor, RelTime() as length):
+        case ("*", RelTime() as length, int() | float() as factor) | (
+            "*",
+            int() | float() as factor,
+            RelTime() as length,
+        ):
             return relative(length.seconds * factor) or ERROR
         case "/", RelTime() as length, int() | float() as divisor if divisor != 0:
             return relative(length.seconds / divisor) or ERROR

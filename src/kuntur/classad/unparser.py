@@ -43,7 +43,9 @@ def pretty_text(node: Node, indent: int = 0) -> str:
     """As unparse() gives it: each item of a list or an ad on a line of its own."""
     if type(node) is nodes.Braces:
         inner = indent + 6
-        return _block("{", ",", "}", [pretty_text(child, inner) for child in node.children], indent + 3, inner)
+        return _block(
+            "{", ",", "}", [pretty_text(child, inner) for child in node.children], indent + 3, inner
+        )
     if type(node) is nodes.Record:
         inner = indent + 8
         pairs = sorted(zip(node.names, node.children, strict=True), key=lambda pair: record_order(pair[0]))
@@ -70,7 +72,9 @@ def _join(node: Node, parts: list[str], old: bool) -> str:
             return parts[0] + dot + name_text(node.name)
         case nodes.Chain():
             operators = node.operators if old else [_NEW_SPELLINGS.get(one, one) for one in node.operators]
-            return parts[0] + "".join([f" {one} {part}" for one, part in zip(operators, parts[1:], strict=True)])
+            return parts[0] + "".join(
+                [f" {one} {part}" for one, part in zip(operators, parts[1:], strict=True)]
+            )
         case nodes.Parentheses():
             return f"({parts[0]})"
         case nodes.Call():
@@ -84,6 +88,8 @@ def _join(node: Node, parts: list[str], old: bool) -> str:
         case nodes.Subscript():
             return "{}[{}]".format(*parts)
         case nodes.Record():
-            return record_text(sorted(zip(node.names, parts, strict=True), key=lambda pair: record_order(pair[0])))
+            return record_text(
+                sorted(zip(node.names, parts, strict=True), key=lambda pair: record_order(pair[0]))
+            )
         case _:
             return list_text(parts)

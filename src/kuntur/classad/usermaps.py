@@ -17,7 +17,9 @@ if TYPE_CHECKING:
         def get(self, name: str, /) -> str | None: ...
 
 
-_LINE = r'(?m)^[ \t]*([^#\s]\S*)[ \t]+(?:/((?:\\.|[^/\n])*+)/(\w*)|"([^"\n]*)"|(\S+))[ \t]+(?:"([^"\n]*)"|(\S+))'
+_LINE = (
+    r'(?m)^[ \t]*([^#\s]\S*)[ \t]+(?:/((?:\\.|[^/\n])*+)/(\w*)|"([^"\n]*)"|(\S+))[ \t]+(?:"([^"\n]*)"|(\S+))'
+)
 
 
 class UserMap:
@@ -76,7 +78,9 @@ def look_up(name: str, user: str) -> str | None:
             return None
         try:
             path = _settings.get(f"CLASSAD_USER_MAPFILE_{name}")
-            _maps[name] = UserMap(read_text(path) if path else _settings.get(f"CLASSAD_USER_MAPDATA_{name}") or "")
+            _maps[name] = UserMap(
+                read_text(path) if path else _settings.get(f"CLASSAD_USER_MAPDATA_{name}") or ""
+            )
         except KunturError as error:
             # A map that cannot be read must not pass for one that lists nobody.
             raise GaveUp from error

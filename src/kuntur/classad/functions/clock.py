@@ -115,7 +115,9 @@ def split_time(value: Value) -> Value:
     return ScopedAd(ad, None, None)
 
 
-def _field(of_moment: Callable[[time.struct_time], int] | None, of_length: int | None = None) -> Callable[[Value], Value]:
+def _field(
+    of_moment: Callable[[time.struct_time], int] | None, of_length: int | None = None
+) -> Callable[[Value], Value]:
     def field(value: Value) -> Value:
         if isinstance(value, AbsTime) and of_moment is not None:
             return of_moment(time.localtime(value.seconds))

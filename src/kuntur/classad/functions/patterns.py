@@ -49,7 +49,12 @@ def found_in_list(pattern: Value, items: Value, options: Value = "") -> Value:
 
 
 def found_in_items(pattern: Value, text: Value, separators: Value = SEPARATORS, options: Value = "") -> Value:
-    if type(pattern) is not str or type(text) is not str or type(separators) is not str or type(options) is not str:
+    if (
+        type(pattern) is not str
+        or type(text) is not str
+        or type(separators) is not str
+        or type(options) is not str
+    ):
         return ERROR
     items: list[Value] = [*items_of(text, separators)]
     return found_in_list(pattern, items, options.lower()) if items else UNDEFINED
@@ -65,7 +70,9 @@ def substitute(pattern: Value, text: Value, template: Value, options: Value = ""
     return _rewritten(compiled, to_bytes(text), to_bytes(template), "f" in options, "g" in options)
 
 
-def _rewritten(pattern: pcre.Pattern[bytes], subject: bytes, template: bytes, whole: bool, every: bool) -> Value:
+def _rewritten(
+    pattern: pcre.Pattern[bytes], subject: bytes, template: bytes, whole: bool, every: bool
+) -> Value:
     pieces: list[bytes] = []
     at = length = 0
     deadline = thread_time() + MAX_PATTERN_SECONDS

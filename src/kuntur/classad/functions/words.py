@@ -19,7 +19,9 @@ def _split(text: str) -> list[str] | None:
 
 def _join(words: list[str]) -> str:
     """As HTCondor writes them, quoting only the characters that need it."""
-    quoted = (re.sub(r"(?a)[\s']+", lambda run: "'" + run[0].replace("'", "''") + "'", word) for word in words)
+    quoted = (
+        re.sub(r"(?a)[\s']+", lambda run: "'" + run[0].replace("'", "''") + "'", word) for word in words
+    )
     return " ".join(word or "''" for word in quoted)
 
 
