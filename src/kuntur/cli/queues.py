@@ -1,0 +1,105 @@
+"""The queues that condor_q reads: a schedd's, or the ads in a file."""
+
+from __future__ import annotations
+
+import time
+
+from kuntur.classad import ClassAd
+from kuntur.cli.selection import all_of, schedd_at
+from kuntur.cli.views import batches
+from kuntur.cli.views.jobs import count_by_status
+from kuntur.cli.views.table import job_id
+from kuntur.client.collector import Collector
+from kuntur.errors import KunturError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any, TypeAlias
+
+    from kuntur.cli.selection import Selection
+    from kuntur.client.schedd import Schedd
+    from kuntur.config import Config
+
+    Queue: TypeAlias = "FileQueue | LiveQueue"
+
+_LAST_DATE = 2**33  # a ServerTime beyond it is damaged, and has no calendar date
+
+
+class Summary:
+    """What stands above and below a table. The counts are by JobStatus."""
+
+    def __init__(self, title: str, time: int, selected: dict[int, int]) -> None:
+        self.title = title
+        self.time = time
+        self.selected = selected
+        self.clusters: list[batches.Cluster] = []
+        self.user = ""
+        self.mine: dict[int, int] | None = None
+        self.everybody: dict[int, int] | None = None
+
+
+class FileQueue:
+    def __init__(self, path: str, form: str | None) -> None:
+        from kuntur.classad.files import read_ads
+
+        self._path = path
+        self._ads = sorted(read_ads(path, form), key=job_id)
+
+    def jobs(self, selection: Selection, projection: Sequence[str], limit: int | None) -> list[ClassAd]:
+        return list(selection.among(self._ads))[:limit]
+
+    def summary(self, selection: Selection, projection: Sequence[str] = ()) -> Summary:
+        ads = self.jobs(selection, projection, None)
+        summary = self.summary_around(ads)
+        summary.clusters = batches.summarize(ads) if projection else []
+        return summary
+
+    def summary_around(self, ads: list[ClassAd]) -> Summary:
+        written = max((ad.get_int("ServerTime", 0) for ad in ads), default=0)
+        moment = written if 0 < written < _LAST_DATE else int(time.time())
+        return Summary(f"Jobads: {self._path}", moment, count_by_status(ads))
+
+
+class LiveQueue:
+    def __init__(self, schedd: Schedd) -> None:
+        self._schedd = schedd
+
+    def jobs(self, selection: Selection, projection: Sequence[str], limit: int | None) -> Iterable[ClassAd]:
+        return self._schedd.jobs(**selection.arguments, projection=projection, limit=limit)
+
+    def summary(self, selection: Selection, projection: Sequence[str] = ()) -> Summary:
+        return _summary(self._schedd.summary(**selection.arguments, projection=projection))
+
+    def summary_around(self, ads: list[ClassAd]) -> Summary:
+        """The jobs at hand are counted here, so that the totals agree with the rows above them."""
+        summary = _summary(self._schedd.summary())
+        summary.selected = count_by_status(ads)
+        return summary
+
+
+def _summary(reply: Any) -> Summary:
+    title = f"Schedd: {reply['name']} : <{reply['address'].strip('<>')}>"
+    summary = Summary(title, int(reply["time"]), dict(enumerate(reply["selected"])))
+    summary.user = reply["user"]
+    summary.mine, summary.everybody = dict(enumerate(reply["mine"])), dict(enumerate(reply["all"]))
+    summary.clusters = [
+        batches.Cluster(
+            ClassAd(each["ad"]), dict(enumerate(each["counts"])), each["first"], each["last"], each["unborn"]
+        )
+        for each in reply["clusters"]
+    ]
+    return summary
+
+
+def pool_queues(config: Config, pool: str | None, constraints: list[str]) -> list[LiveQueue]:
+    collector = Collector(config, pool)
+    ads = map(ClassAd, collector.ads("Scheduler", all_of(constraints), ["MyAddress", "Fingerprint"]))
+    queues = [
+        LiveQueue(schedd_at(config, ad.get_str("MyAddress", ""), ad.get_str("Fingerprint", ""))) for ad in ads
+    ]
+    if not queues:
+        raise KunturError(
+            f"{collector.endpoint} knows no such schedd", remedy="List them with: condor_status -schedd"
+        )
+    return queues

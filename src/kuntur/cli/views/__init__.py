@@ -1,0 +1,1 @@
+"""How the query commands lay out ads. Nothing here talks to a daemon."""
