@@ -59,7 +59,7 @@ def join_arguments(words: Iterable[str]) -> str:
 
 
 def split_environment(text: str, *, v1: bool = False, delimiter: str = ";") -> dict[str, str]:
-    """The variables of an environment in the new quoting, or with `v1` in the old. The last of a name wins."""
+    """The variables of an environment in the new quoting, or with `v1` in the old. A later one wins."""
     if v1:
         entries = [entry.lstrip(_BLANKS) for entry in text.split(delimiter) if entry.strip(_BLANKS)]
     else:

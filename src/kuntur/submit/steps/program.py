@@ -1,0 +1,161 @@
+"""What a job runs: its program, arguments and environment, and the commands before and after it."""
+
+from __future__ import annotations
+
+import os
+
+from kuntur.classad import quote
+from kuntur.jobs.words import join_arguments, join_environment, split_arguments, split_environment
+from kuntur.submit.commands import matches_pattern
+from kuntur.submit.quoting import new_syntax, old_arguments, split_list
+from kuntur.submit.steps.universe import image
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kuntur.submit.draft import Draft
+
+PHASES = {"setup_command": "SetupCommand", "cleanup_command": "CleanupCommand"}
+
+
+def initial_dir(job: Draft) -> str:
+    name = job.text("initialdir")
+    return os.path.join(job.context.cwd, name) if name else job.context.cwd
+
+
+def set_initial_dir(job: Draft) -> None:
+    folder, disk = initial_dir(job), job.context.disk
+    if disk and not disk.is_folder(folder):
+        raise job.error("initialdir", f"No such directory: {folder}", "Make it first, or correct initialdir.")
+    job.ad["Iwd"] = quote(folder)
+
+
+def transferred_executable(job: Draft) -> str:
+    """The program's full path, if it travels with the job."""
+    name = "" if job.text("shell") else job.text("executable")
+    return os.path.join(job.context.cwd, name) if name and job.flag("transfer_executable", True) else ""
+
+
+def set_executable(job: Draft) -> None:
+    name = job.text("executable")
+    if path := transferred_executable(job):
+        if "$$(" not in path:
+            _check_executable(job, name, path)
+        job.ad["Cmd"] = quote(path)
+        return
+    if job.text("shell"):
+        for unused in filter(job.text, ("executable", "arguments")):
+            job.warn(unused, f"{unused} has no effect, since shell is given", "Keep one of them.")
+        name = "/bin/sh"
+    elif not name and not image(job):
+        raise job.error("executable", "No 'executable' parameter was provided", "Add: executable = PROGRAM")
+    job.ad["Cmd"] = quote(name)
+    job.ad["TransferExecutable"] = "false"
+
+
+def _check_executable(job: Draft, name: str, path: str) -> None:
+    if job.context.disk is None:
+        return
+    try:
+        line = job.context.disk.first_line(path)
+    except PermissionError:
+        if os.access(path, os.X_OK):
+            return  # it can still run where the file system is shared
+        raise job.error(
+            "executable", f"Can't access executable file {name}", "Check its permissions."
+        ) from None
+    except OSError as error:
+        raise job.error(
+            "executable",
+            f"Can't access executable file {name}: {error.strerror}",
+            f"It is looked for in {job.context.cwd}, not on PATH. "
+            "For a program that is only at the machine, set transfer_executable = false.",
+        ) from None
+    if not line:
+        raise job.error("executable", f"Executable file {name} has zero length", "Save the program again.")
+    if line.startswith(b"#!") and line.endswith(b"\r\n"):
+        cause = f"Executable file {name} has CRLF (DOS/Windows) line endings, so Linux cannot start it"
+        remedy = f"Convert it with: dos2unix {name}"
+        if not job.context.options.allow_crlf:
+            raise job.error("executable", cause, remedy)
+        job.warn("executable", cause, remedy)
+
+
+def set_arguments(job: Draft) -> None:
+    if shell := job.text("shell"):
+        job.ad["Arguments"] = quote(join_arguments(["-c", shell]))
+    else:
+        attribute, text = job.converted("arguments", _arguments)
+        job.ad[attribute] = quote(text)
+
+
+def _arguments(text: str) -> tuple[str, str]:
+    inside = new_syntax(text)
+    if inside is not None or not text:
+        return "Arguments", join_arguments(split_arguments(inside or ""))
+    return "Args", " ".join(split_arguments(old_arguments(text), v1=True))
+
+
+def set_environment(job: Draft) -> None:
+    variables = imported_variables(job) | job.converted("environment", _environment)
+    job.ad["Environment"] = quote(join_environment(dict(sorted(variables.items()))))
+
+
+def _environment(text: str) -> dict[str, str]:
+    inside = new_syntax(text)
+    return split_environment(text, v1=True) if inside is None else split_environment(inside)
+
+
+def imported_variables(job: Draft) -> dict[str, str]:
+    text = job.text("getenv").lower()
+    if text in ("", "false", "0"):
+        return {}
+    patterns = ["*"] if text in ("true", "1") else split_list(text, ",; \t")
+    unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")] or ["*"]
+    if "*" in wanted and "SUBMIT_ALLOW_GETENV" not in job.context.knobs:
+        raise job.bad_value(
+            "getenv", "is barred by SUBMIT_ALLOW_GETENV", "List the variables that the job needs."
+        )
+    if text in ("yes", "no"):
+        job.warn("getenv", f"getenv = {text} copies only a variable named {text}", "Write true or false.")
+    # A line break would not survive the tools that print ads; such values are shell functions.
+    return {
+        name: value
+        for name, value in job.context.environ.items()
+        if "\n" not in value and _matches_any(name, wanted) and not _matches_any(name, unwanted)
+    }
+
+
+def _matches_any(name: str, patterns: list[str]) -> bool:
+    return any(matches_pattern(name.lower(), pattern) for pattern in patterns)
+
+
+def _phase_words(text: str) -> list[str]:
+    inside = new_syntax(text)
+    if inside is None and '"' in text:
+        old_arguments(text)  # refuses a bare double quote, which would not group words
+        text = text.replace('\\"', '"')
+    return split_arguments(text if inside is None else inside)
+
+
+def phase_program(job: Draft, command: str) -> str:
+    """The program of a set-up or clean-up command, as an input file; empty if it is the machine's own."""
+    if not job.text(command):
+        return ""
+    name = next(iter(job.converted(command, _phase_words)), "")
+    if not name or os.path.isabs(name):
+        return ""
+    context = job.context
+    for folder in (initial_dir(job), context.cwd):
+        if context.has_program(path := os.path.join(folder, name)):
+            return os.path.normpath(name if folder == initial_dir(job) else path)
+    return ""
+
+
+def set_phases(job: Draft) -> None:
+    for command, attribute in PHASES.items():
+        if words := job.converted(command, _phase_words):
+            if program := phase_program(job, command):
+                keeps_folder = job.flag("preserve_relative_paths") and not os.path.isabs(program)
+                words[0] = "./" + (program if keeps_folder else os.path.basename(program))
+            job.ad[attribute] = quote(join_arguments(words))
