@@ -59,7 +59,7 @@ class ClassAd:
             text = quote(value)
         elif type(value) is float and -INFINITY < value < INFINITY:
             text = repr(value)  # HTCondor's 16 digits would not always read back the same
-        elif type(value) is Expr:
+        elif isinstance(value, Expr):
             text = value.text
         else:
             text = unparse(value)
@@ -107,6 +107,12 @@ class ClassAd:
         """An ad that can change on its own, with the same parent."""
         twin = ClassAd(None, self.parent)
         twin.own = self.own.copy()
+        return twin
+
+    def flattened(self) -> ClassAd:
+        """A copy that holds the parent's attributes as its own."""
+        twin = ClassAd()
+        twin.own = self._merged().copy()
         return twin
 
     def evaluate(self, name: str, target: ClassAd | None = None) -> Value:

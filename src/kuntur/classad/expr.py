@@ -10,17 +10,23 @@ from kuntur.classad.values import ERROR, ParseError, Value
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import TypeAlias
+    from typing import TypeAlias, final
 
     from kuntur.classad.ad import ClassAd
 
     Compiled: TypeAlias = Callable[[ClassAd, ClassAd | None, Budget], Value]
+else:
+
+    def final(cls: type) -> type:
+        return cls
+
 
 _CACHE_BYTES = 64 << 20
 _BYTES_A_TOKEN = 300  # its node and its closure
 _LONG_LITERAL = 1024
 
 
+@final
 class Expr:
     """An expression. It never changes, so any number of ads may share it."""
 
@@ -135,7 +141,8 @@ def _make_room(size: int) -> None:
     _cached_bytes += size
     if _cached_bytes > _CACHE_BYTES:
         _cached_bytes = size
-        for cache in (MEANINGS, *_PARSED.values()):
+        MEANINGS.clear()
+        for cache in _PARSED.values():
             cache.clear()
 
 

@@ -80,7 +80,7 @@ def _evaluate(word: str, ad: ClassAd, target: ClassAd | None) -> str:
     value = parse(word).attempt(ad, target)
     if value is None:
         raise KunturError(
-            f"gave up evaluating {word[:80]}: it refers to itself, needs too much work or an unreadable user map",
+            f"gave up evaluating {word[:80]}: it is circular, too costly or needs an unreadable user map",
             remedy="Look for attributes that refer to each other, and for patterns with nested repeats.",
         )
     return unparse(value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from os.path import commonprefix
+from bisect import bisect_left
 
 from kuntur.classad.functions.strings import comparable
 from kuntur.classad.values import ERROR, UNDEFINED, Special, Value
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def _order(left: bytes, right: bytes) -> int:
     """Where they first differ inside numbers, more leading zeros sort earlier, then fewer digits."""
-    shared = commonprefix([left, right])
+    shared = left[
+        : bisect_left(range(len(left)), True, key=lambda end: not right.startswith(left[: end + 1]))
+    ]
     by_character = (left + b"\0")[len(shared)] - (right + b"\0")[len(shared)]
     start = len(shared.rstrip(b"0123456789"))
     one, other = (re.split(rb"\D", text[start:], maxsplit=1)[0] for text in (left, right))
