@@ -1,0 +1,28 @@
+"""Which account a job runs as."""
+
+from __future__ import annotations
+
+from kuntur.classad import ClassAd
+from kuntur.errors import KunturError
+from kuntur.startd.state import Claim, Machine
+
+
+def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
+    """None is the startd's own, which under root is only for jobs that root submitted on this machine."""
+    if machine.uid_of is None:
+        return None
+    owner = job.get_str("Owner", "")
+    uid = machine.uid_of(owner)
+    if uid == 0 and claim.schedd.local:
+        return None
+    if uid and job.get_str("User", "").rpartition("@")[2].lower() == machine.policy.uid_domain.lower():
+        return owner
+    slot, users = claim.slot, machine.policy.slot_users
+    account = users.get(slot.short_name) or users.get(f"slot{slot.plan.number}") or "nobody"
+    if not (uid := machine.uid_of(account)):
+        trouble = "is root" if uid == 0 else "has no account"
+        raise KunturError(
+            f"the job is to run as {account}, who {trouble} on {machine.name}. "
+            f"Set SLOT{slot.plan.number}_USER there to an unprivileged account."
+        )
+    return account

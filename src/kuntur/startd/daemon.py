@@ -1,0 +1,258 @@
+"""The startd's shell: links, starters and timers become the core's events, and its effects are performed."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import pwd
+from functools import lru_cache
+
+from kuntur.classad import AdText, is_true, parse, references
+from kuntur.classad.usermaps import use_config
+from kuntur.config import Config
+from kuntur.daemon.alarm import Alarm
+from kuntur.daemon.base import Daemon, Shutdown
+from kuntur.daemon.clock import now
+from kuntur.daemon.starters import Starter, Starters
+from kuntur.daemon.uplink import Uplink
+from kuntur.errors import KunturError
+from kuntur.startd import effects, requests
+from kuntur.startd.core import FromCollector, StartdCore
+from kuntur.startd.cron import Cron, read_probes
+from kuntur.startd.hardware import free_disk, system_facts, take_inventory
+from kuntur.startd.layout import plan_layout
+from kuntur.startd.policy import Policy, read_policy
+from kuntur.startd.sensors import Sensors
+from kuntur.startd.state import CronOutput, Haste
+from kuntur.starter.messages import FromStarter
+from kuntur.wire.access import Caller
+from kuntur.wire.dialer import Dialer
+from kuntur.wire.link import Link
+from kuntur.wire.messages.claims import ToStartd
+
+DISK_CHANGE_WORTH_TELLING = 0.05
+
+log = logging.getLogger("kuntur.startd")
+
+
+@lru_cache(maxsize=4096)
+def _uid_of(name: str) -> int | None:
+    try:
+        return pwd.getpwnam(name).pw_uid
+    except (KeyError, ValueError):
+        return None
+
+
+class ScheddLink:
+    """Once it is hung up, the core hears nothing more of it."""
+
+    def __init__(self, startd: Startd, dial: effects.Dial) -> None:
+        self._startd, self._key = startd, dial.schedd
+        self._wanted = True
+        self.link: Link | None = None
+        self.dialer = Dialer(startd.config, dial.address, "claims", ToStartd, self._accept, dial.fingerprint)
+
+    def hang_up(self) -> None:
+        self._wanted = False
+        self.dialer.close()
+
+    def _accept(self, link: Link) -> ScheddLink:
+        self.link = link
+        self._startd.core.on_schedd_up(self._key, link.local, now())
+        self._startd.perform()
+        return self
+
+    def on_message(self, message: ToStartd) -> None:
+        self._startd.core.on_schedd_message(self._key, message, now())
+        self._startd.perform()
+
+    def on_close(self) -> None:
+        self.link = None
+        if self._wanted:
+            self._startd.core.on_schedd_down(self._key, now())
+            self._startd.perform()
+
+
+class Startd(Daemon):
+    subsystem = "STARTD"
+
+    async def start(self) -> None:
+        config = self.config
+        policy, probes = self._read_policy(config), read_probes(config)
+        os.makedirs(config.require("EXECUTE"), exist_ok=True)
+        plan_layout(config, take_inventory(config))  # a mistake is named before any helper starts
+        self._starters = Starters(config, config.require("EXECUTE"))
+        await self._starters.start()
+        layout = plan_layout(config, take_inventory(config))  # with the room that the sweep freed
+        facts = self.own_ad("Machine") | system_facts(config) | self._starters.capabilities()
+        uid_of = _uid_of if os.geteuid() == 0 else None
+        use_config(config)
+        self.core = StartdCore(self.name, self.incarnation, policy, layout, now(), facts, uid_of)
+        self._links: dict[str, ScheddLink] = {}
+        self._claim_starters: dict[str, Starter] = {}
+        self._sensors = Sensors(config.get_list("CONSOLE_DEVICES"))
+        self._alarm = Alarm(self._on_time)
+        self._closing = False
+        self._uplink = Uplink(
+            self,
+            on_connect=self._on_collector_up,
+            incoming=FromCollector,
+            on_message=self._on_collector_message,
+        )
+        self._cron = Cron(self._on_cron_output)
+        self._cron.configure(probes)
+        self.server.operation("slots", requests.Slots, self._slots)
+        self.server.operation("vacate", requests.Vacate, self._vacate)
+        self.server.operation("drain", requests.Drain, self._drain)
+        self.server.operation("cancel_drain", requests.CancelDrain, self._cancel_drain)
+        amounts = ", ".join(f"{name} {amount}" for name, amount in layout.inventory.total.amounts.items())
+        log.info("%d slot(s) share %s", len(layout.slots), amounts)
+        self.perform()
+
+    def reconfigure(self, config: Config) -> None:
+        if config.get("EXECUTE") != self.config.get("EXECUTE"):
+            raise config.error(
+                "EXECUTE", "EXECUTE cannot change while the startd runs", "Restart the startd."
+            )
+        policy, probes, inventory = self._read_policy(config), read_probes(config), take_inventory(config)
+        if self.core.machine.claims and not config.is_set("DISK"):
+            # What running jobs have written is part of their shares.
+            inventory.total.amounts["Disk"] = self.core.machine.layout.inventory.total.amounts["Disk"]
+        layout = plan_layout(config, inventory)
+        self._starters.reconfigure(config)
+        use_config(config)
+        _uid_of.cache_clear()
+        self._sensors.console_devices = config.get_list("CONSOLE_DEVICES")
+        self.core.on_policy(policy, now())
+        self.core.on_layout(layout, now())
+        if self.core.machine.next_layout:
+            log.warning(
+                "the new slots and resources take effect once no slot is claimed; a drain brings that about"
+            )
+        self.config = config
+        self._cron.configure(probes)
+        self.perform()
+
+    def stop(self, how: Shutdown) -> None:
+        self.core.on_shutdown(Haste[how.name], now())
+        self.perform()
+
+    async def close(self) -> None:
+        self._closing = True
+        self._alarm.cancel()
+        await self._uplink.close()
+        await self._starters.close()
+        for link in self._links.values():
+            link.hang_up()
+        await asyncio.gather(
+            self._cron.close(), *(link.dialer.wait_closed() for link in self._links.values())
+        )
+
+    def perform(self) -> None:
+        while not self._closing and (pending := self.core.take_effects()):
+            for effect in pending:
+                self._perform(effect)
+        if not self._closing:
+            self._alarm.no_later_than(self.core.next_deadline())
+
+    def _perform(self, effect: effects.Effect) -> None:
+        match effect:
+            case effects.TellSchedd():
+                if link := self._links[effect.schedd].link:
+                    link.send(effect.message)
+            case effects.TellStarter():
+                self._claim_starters[effect.claim].send(effect.message)  # type: ignore[arg-type]
+            case effects.TellCollector():
+                self._uplink.send(effect.message)
+            case effects.SpawnStarter():
+                self._spawn(effect.claim)
+            case effects.CloseStarter():
+                self._claim_starters[effect.claim].close()
+            case effects.Dial():
+                self._links[effect.schedd] = ScheddLink(self, effect)
+            case effects.HangUp():
+                self._links.pop(effect.schedd).hang_up()
+            case effects.TakeReadings():
+                self._take_readings()
+            case effects.Log():
+                log.info("%s", effect.text)
+            case effects.Exit():
+                self.exit()
+
+    def _spawn(self, claim: str) -> None:
+        def on_message(message: FromStarter) -> None:
+            self.core.on_starter_message(claim, message, now())
+            self.perform()
+
+        def on_exit() -> None:
+            if self._claim_starters.get(claim) is starter:
+                del self._claim_starters[claim]
+                self.core.on_starter_exit(claim, now())
+                self.perform()
+
+        starter = self._claim_starters[claim] = self._starters.spawn(on_message, on_exit)
+
+    def _take_readings(self) -> None:
+        _uid_of.cache_clear()
+        self.core.on_readings(self._sensors.read(now().wall), now())
+        machine = self.core.machine
+        if machine.claims:
+            return
+        disk = machine.layout.inventory.total.amounts["Disk"]
+        try:
+            if abs(free_disk(self.config) - disk) > DISK_CHANGE_WORTH_TELLING * disk:
+                self.core.on_layout(plan_layout(self.config, take_inventory(self.config)), now())
+        except (KunturError, OSError) as error:
+            log.warning("keeping the slots' disk as it was: %s", error)
+
+    def _read_policy(self, config: Config) -> Policy:
+        policy = read_policy(config)
+        for warning in policy.warnings:
+            log.warning("%s", warning)
+        return policy
+
+    def _on_time(self) -> None:
+        self.core.on_time(now())
+        self.perform()
+
+    def _on_collector_up(self) -> None:
+        self.core.on_collector_up(now())
+        self.perform()
+
+    def _on_collector_message(self, message: FromCollector) -> None:
+        self.core.on_collector_message(message, now())
+        self.perform()
+
+    def _on_cron_output(self, job: str, output: CronOutput | None) -> None:
+        self.core.on_cron_output(job, output, now())
+        self.perform()
+
+    def _slots(self, caller: Caller, request: requests.Slots) -> list[AdText]:
+        constraint = parse(request.constraint or "true")
+        chosen = []
+        for ad in self.core.slot_ads(now()):
+            if is_true(constraint.evaluate(ad)):
+                wanted = references(ad, request.attributes).own
+                chosen.append(
+                    {name: text for name, text in ad.texts().items() if not wanted or name.lower() in wanted}
+                )
+        return chosen
+
+    def _vacate(self, caller: Caller, request: requests.Vacate) -> dict[str, int]:
+        count = self.core.on_vacate(request.slot, Haste(request.how), now())
+        log.info("%s vacated %d claim(s)", caller, count)
+        self.perform()
+        return {"claims": count}
+
+    def _drain(self, caller: Caller, request: requests.Drain) -> dict[str, str]:
+        check = parse(request.check) if request.check else None
+        reason = request.reason or f"ordered by {caller}"
+        request_id = self.core.on_drain(Haste(request.how), reason, request.resume, check, now())
+        self.perform()
+        return {"request_id": request_id}
+
+    def _cancel_drain(self, caller: Caller, request: requests.CancelDrain) -> dict[str, str]:
+        self.core.on_cancel_drain(request.request_id, now())
+        self.perform()
+        return {}
