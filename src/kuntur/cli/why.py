@@ -119,7 +119,10 @@ class Inquiry:
     def explain(self, job: ClassAd) -> list[str]:
         situation = Situation(job.get_int("ServerTime", int(time.time())), stderr=_stderr(job))
         if status(job) == Status.IDLE and needs_a_slot(job):
-            situation = situation._replace(own_jobs_ahead=self._own_jobs_ahead(job))
+            ahead = self._priorities_ahead(job)
+            situation = situation._replace(
+                own_jobs_ahead=len(ahead), priority_to_lead=max(ahead, default=0) + 1
+            )
             try:
                 collector = Collector(self._config, self._pool)
                 situation = situation._replace(slots=[ClassAd(ad) for ad in collector.ads("Machine")])
@@ -128,11 +131,13 @@ class Inquiry:
                 situation = situation._replace(unreachable=f"No match can be made: {error.cause}.")
         return explain(job, situation)
 
-    def _own_jobs_ahead(self, job: ClassAd) -> int:
+    def _priorities_ahead(self, job: ClassAd) -> list[int]:
+        """The JobPrio of each idle job of the same owner that comes before this one."""
         (cluster, proc), priority = job_id(job), job.get_int("JobPrio", 0)
         earlier = f"ClusterId < {cluster} || (ClusterId == {cluster} && ProcId < {proc})"
         ahead = f"JobStatus == 1 && (JobPrio > {priority} || (JobPrio == {priority} && ({earlier})))"
-        return int(sum(self._schedd.summary(owners=[job.get_str("Owner", "")], constraint=ahead)["selected"]))
+        ads = self._schedd.jobs(owners=[job.get_str("Owner", "")], constraint=ahead, projection=["JobPrio"])
+        return [ad.get_int("JobPrio", 0) for ad in ads]
 
     def _standing(self, collector: Collector, job: ClassAd) -> Any:
         owner, _, domain = job.get_str("User", "").partition("@")

@@ -46,6 +46,7 @@ class Situation(NamedTuple):
     slots: Sequence[ClassAd] = ()
     standing: Mapping[str, Any] | None = None  # the negotiator's `explain`
     own_jobs_ahead: int = 0
+    priority_to_lead: int = 1  # a JobPrio above theirs
     stderr: str = ""
     unreachable: str = ""  # why the collector or the negotiator could not be asked
 
@@ -159,7 +160,7 @@ def _waiting(name: str, fit: Fit, claimed: list[ClassAd], situation: Situation) 
     elif remedies:
         yield from dict.fromkeys(remedies)
     elif situation.own_jobs_ahead:
-        yield f"To put it first among them: condor_prio +1 {name}"
+        yield f"To put it first among them: condor_prio -p {situation.priority_to_lead} {name}"
     elif fit.free:
         yield f"Nothing is seen to hold it back, so it should start in a moment. To watch: condor_q {name}"
     else:
