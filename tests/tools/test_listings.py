@@ -133,3 +133,16 @@ def test_history_scans_no_further_than_its_limit(shell):
         shell.out("condor_history", "-file", "history", "-scanlimit", "4", "ana", "-af", "ClusterId")
         == "5\n3\n"
     )
+
+
+def test_naming_a_dag_brings_its_nodes_except_in_the_plain_list(shell):
+    ads = [dag(1), dag(2, DAGManJobId=1), job(3), job(4, DAGManJobId=2, JobStatus=5)]
+    assert "1 jobs; 0 completed, 0 removed, 0 idle, 0 running, 1 held" in shell.q(ads, "1")
+    assert [row[0] for row in rows(shell.q(ads, "1", "-nobatch", "-dag"))] == ["1.0", "2.0", "4.0"]
+    assert [row[0] for row in rows(shell.q(ads, "1", "-nobatch"))] == ["1.0"]
+
+
+def test_jobs_that_a_selection_leaves_out_are_not_counted_as_done(shell):
+    ads = [job(proc=proc, TotalSubmitProcs=5) for proc in (2, 3, 4)]
+    selections = (["7"], ["7.3"], ["-constraint", "ProcId > 2"], ["-limit", "1"])
+    assert [rows(shell.q(ads, *words))[0][5] for words in selections] == ["2", "_", "_", "_"]

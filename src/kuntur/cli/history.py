@@ -9,6 +9,7 @@ from kuntur.cli.command import Arguments, command
 from kuntur.cli.selection import PLACE_USAGE, Place, Selection, as_job_id, parse_typed, query_config
 from kuntur.cli.version import take_common
 from kuntur.cli.views import jobs, output
+from kuntur.errors import KunturError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ class Options:
         while arguments.advance():
             if not any(take(arguments) for take in takers):
                 raise arguments.unknown(UNSUPPORTED)
+        if self.forwards and self.stops:
+            raise KunturError(
+                "-forwards cannot be combined with -since or -completedsince",
+                remedy="Use -constraint 'CompletionDate > TIME' in their place.",
+            )
 
     def _take(self, arguments: Arguments) -> bool:
         if arguments.flag("file", 2):
@@ -87,7 +93,7 @@ class Options:
 
 def _count(arguments: Arguments) -> int | None:
     count = arguments.integer("a number of jobs")
-    return min(count, 2**62) if count >= 0 else None
+    return min(count, 2**62) if count > 0 else None
 
 
 def _stop_at(word: str) -> str:
@@ -106,7 +112,7 @@ def main(arguments: Arguments) -> int:
     )
     ads = chain(list(islice(ads, 1)), ads)  # a failure comes before the headings, not after
     if options.output.is_table:
-        options.output.print_lines(jobs.history_table(ads, wide=options.output.wide))
+        options.output.print_lines(jobs.history_table(ads, wide=options.output.wide), margin=0)
     else:
         options.output.print_ads(ads, "history")
     return 0

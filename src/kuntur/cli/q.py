@@ -7,7 +7,7 @@ import time
 
 from kuntur.classad import ClassAd
 from kuntur.cli.command import Arguments, command
-from kuntur.cli.queues import FileQueue, LiveQueue, pool_queues
+from kuntur.cli.queues import FileQueue, LiveQueue, pool_queues, with_dag_nodes
 from kuntur.cli.selection import PLACE_USAGE, Place, Selection, login, parse_typed, query_config
 from kuntur.cli.version import take_common
 from kuntur.cli.views import batches, jobs, output
@@ -89,6 +89,8 @@ class Options:
                 raise arguments.unknown(UNSUPPORTED)
         if self.view in _STATES:
             self.selection.constraints.append(_STATES[self.view])
+        if self.view == "run" and self.style.dag:
+            self.view, self.batch = "jobs", bool(self.batch)
         self.style.wide = self.output.wide
 
     def _take_source(self, arguments: Arguments) -> bool:
@@ -220,13 +222,14 @@ def _ads(queues: list[Queue], options: Options, failures: list[KunturError]) -> 
     """Those of all the queues as one run, so that -global -json is one document."""
     for queue in queues:
         try:
+            selection = with_dag_nodes(queue, options.selection) if options.style.dag else options.selection
             if options.only_totals:
                 ad = ClassAd({"MyType": '"Summary"'})
-                for name, count in jobs.named_totals(queue.summary(options.selection).selected).items():
+                for name, count in jobs.named_totals(queue.summary(selection).selected).items():
                     ad.set(name, count)
                 yield ad
             else:
-                yield from queue.jobs(options.selection, options.output.projection(()), options.limit)
+                yield from queue.jobs(selection, options.output.projection(()), options.limit)
         except KunturError as error:
             if len(queues) == 1:
                 raise
@@ -234,21 +237,23 @@ def _ads(queues: list[Queue], options: Options, failures: list[KunturError]) -> 
 
 
 def _print_table(queue: Queue, options: Options, config: Config) -> None:
-    selection, limit = options.selection, options.limit
-    by_batch = options.batch
+    selection, limit, by_batch = options.selection, options.limit, options.batch
     if by_batch is None:
         by_batch = options.view == "jobs" and config.get_bool("CONDOR_Q_DASH_BATCH_IS_DEFAULT")
+    if by_batch or options.style.dag:
+        selection = with_dag_nodes(queue, selection)
+    whole = limit is None and selection.takes_whole_clusters
     if options.only_totals:
         summary, lines = queue.summary(selection), []
     elif by_batch and limit is None:
         summary = queue.summary(selection, batches.ATTRIBUTES)
-        lines = batches.batch_table(summary.clusters)
+        lines = batches.batch_table(summary.clusters, whole=whole)
     else:
         wanted = [*batches.ATTRIBUTES, "ProcId", "JobStatus"] if by_batch else jobs.ATTRIBUTES[options.view]
         ads = list(queue.jobs(selection, wanted, limit))
         summary = queue.summary_around(ads)
         if by_batch:
-            lines = batches.batch_table(batches.summarize(ads))
+            lines = batches.batch_table(batches.summarize(ads), whole=whole)
         else:
             lines = jobs.queue_table(options.view, ads, options.style, summary.time)
     print(f"\n\n-- {summary.title} @ {time.strftime('%m/%d/%y %H:%M:%S', time.localtime(summary.time))}")

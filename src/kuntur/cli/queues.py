@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from kuntur.classad import ClassAd
-from kuntur.cli.selection import all_of, schedd_at
+from kuntur.cli.selection import Selection, all_of, schedd_at
 from kuntur.cli.views import batches
 from kuntur.cli.views.jobs import count_by_status
 from kuntur.cli.views.table import job_id
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any, TypeAlias
 
-    from kuntur.cli.selection import Selection
     from kuntur.client.schedd import Schedd
     from kuntur.config import Config
 
@@ -90,6 +89,19 @@ def _summary(reply: Any) -> Summary:
         for each in reply["clusters"]
     ]
     return summary
+
+
+def with_dag_nodes(queue: Queue, selection: Selection) -> Selection:
+    """The selection, widened to the nodes of the DAGs whose managers it names by id, at any depth."""
+    widened = Selection(selection.ids, selection.owners, selection.constraints)
+    found = queue.summary(Selection(selection.ids), batches.ATTRIBUTES).clusters if selection.ids else []
+    seen: set[int] = set()
+    while managers := {cluster.id for cluster in found if cluster.manages_a_dag} - seen:
+        seen |= managers
+        of_those = " || ".join(f"DAGManJobId == {manager}" for manager in managers)
+        found = queue.summary(Selection(constraints=[of_those]), batches.ATTRIBUTES).clusters
+        widened.ids += [str(cluster.id) for cluster in found]
+    return widened
 
 
 def pool_queues(config: Config, pool: str | None, constraints: list[str]) -> list[LiveQueue]:

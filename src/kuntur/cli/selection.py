@@ -46,7 +46,7 @@ def parse_typed(text: str) -> Expr:
 
 
 def as_job_id(word: str) -> str | None:
-    """ "12" or "12.3", or None for a word that may be a user's name."""
+    """A cluster as "12" or a job as "12.3"; None for a word that may be a user's name."""
     if not word:
         raise KunturError("an argument is empty", remedy="Give a job id such as 12.0, a cluster or a user.")
     if word.strip("0123456789.,-"):
@@ -64,10 +64,12 @@ def all_of(constraints: list[str]) -> str:
 class Selection:
     """The jobs among the ids or of one of the owners, for which all the constraints hold."""
 
-    def __init__(self) -> None:
-        self.ids: list[str] = []
-        self.owners: list[str] = []
-        self.constraints: list[str] = []
+    def __init__(
+        self, ids: Iterable[str] = (), owners: Iterable[str] = (), constraints: Iterable[str] = ()
+    ) -> None:
+        self.ids = list(ids)
+        self.owners = list(owners)
+        self.constraints = list(constraints)
 
     def take(self, arguments: Arguments) -> bool:
         """Whether the current word was an id, an owner or -constraint."""
@@ -80,6 +82,10 @@ class Selection:
         else:
             self.owners.append(arguments.word)
         return True
+
+    @property
+    def takes_whole_clusters(self) -> bool:
+        return not self.constraints and not any("." in job for job in self.ids)
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kuntur.classad import ClassAd, is_true, parse, quote
-from kuntur.cli.command import Arguments, command
+from kuntur.cli.command import Arguments, command, warn
 from kuntur.cli.selection import all_of, parse_typed, query_config
 from kuntur.cli.version import take_common
 from kuntur.cli.views import compact, daemons, output, slots
@@ -107,6 +107,9 @@ class Options:
             self.constraints.append(named(names))
         if self.compact and self.view.kind != "Machine":
             raise KunturError("-compact is for slots only", remedy="Leave it out.")
+        if self.compact and self.only_totals:
+            warn("-compact has no effect with -total")
+            self.compact = False
         if self.compact and not self.output.is_table:
             self.constraints.append("DynamicSlot =!= true")
 
@@ -148,8 +151,15 @@ class Options:
             return arguments.flag("expert")  # it asks for short messages, which these are
         return True
 
+    def tables(self, ads: list[ClassAd]) -> slots.Tables:
+        if self.compact:
+            return compact.compact_tables(ads)
+        if self.view.tables is slots.default_tables:
+            return slots.default_tables(ads, wide=self.output.wide)
+        return self.view.tables(ads)
+
     def projection(self) -> list[str]:
-        if self.only_totals or self.output.is_table:
+        if self.output.is_table:
             names = list(slots.ATTRIBUTES) if self.view.kind == "Machine" else []
         else:
             names = self.output.projection(())
@@ -171,10 +181,10 @@ def main(arguments: Arguments) -> int:
     )
     if (order := options.order) is not None:
         ads.sort(key=lambda ad: _place_in_order(ad, order))
-    if not options.output.is_table and not options.only_totals:
+    if not options.output.is_table:
         options.output.print_ads(ads, "status", _target(options.target_file))
     elif ads:
-        (heading, *rows), totals = (compact.compact_tables if options.compact else options.view.tables)(ads)
+        (heading, *rows), totals = options.tables(ads)
         lines = [] if options.only_totals else [heading, "", *rows]
         options.output.print_lines([*lines, "", *totals] if totals else lines)
     return 0
@@ -221,7 +231,7 @@ def _target(file: str | None) -> ClassAd | None:
 
 
 def _place_in_order(ad: ClassAd, order: list[Expr]) -> list[tuple[int, float, str]]:
-    values = [*(key.evaluate(ad) for key in order), ad.get_str("Machine", ""), ad.get_str("Name", "")]
+    values = [*(key.evaluate(ad) for key in order), ad.evaluate("Machine"), ad.evaluate("Name")]
     return [_comparable(value) for value in values]
 
 

@@ -61,8 +61,11 @@ def summarize(ads: Iterable[ClassAd]) -> list[Cluster]:
     return list(clusters.values())
 
 
-def batch_table(clusters: list[Cluster]) -> list[str]:
-    rows = [[owner, name, *_progress(members)] for (owner, name, _), members in _batches(clusters).items()]
+def batch_table(clusters: list[Cluster], *, whole: bool) -> list[str]:
+    """Unless the clusters are `whole`, a job that is missing from one need not be done."""
+    rows = [
+        [owner, name, *_progress(members, whole)] for (owner, name, _), members in _batches(clusters).items()
+    ]
     longest_owner = max((len(row[0]) for row in rows), default=5)
     columns = [Column("OWNER", 8 if longest_owner < 5 else 0), Column("BATCH_NAME", 0 if rows else 12)]
     columns += [*numbers("   SUBMITTED", "  DONE", "  RUN ", "  IDLE", "  HOLD", " TOTAL")]
@@ -96,15 +99,16 @@ def _own_batch(cluster: Cluster) -> tuple[str, str, int]:
     return owner, f"{'DAG' if cluster.manages_a_dag else 'ID'}: {cluster.id}", cluster.id
 
 
-def _progress(members: list[Cluster]) -> list[str]:
+def _progress(members: list[Cluster], whole: bool) -> list[str]:
     managers = [cluster for cluster in members if cluster.manages_a_dag]
     workers = [cluster for cluster in members if not cluster.manages_a_dag]
     if managers:
         total = sum(cluster.ad.get_int("DAG_NodesTotal", 1) for cluster in managers)
         done = sum(cluster.ad.get_int("DAG_NodesDone", 0) for cluster in managers)
     else:
-        total = sum(cluster.ad.get_int("TotalSubmitProcs", 0) for cluster in workers)
-        done = sum(map(_left_the_queue, workers))
+        outside_dags = [cluster for cluster in workers if "DAGManJobId" not in cluster.ad]
+        total = sum(cluster.ad.get_int("TotalSubmitProcs", 0) for cluster in outside_dags)
+        done = sum(map(_left_the_queue, outside_dags)) if whole else 0
     active = [
         sum(cluster.counts.get(state, 0) for cluster in workers for state in states)
         for states in ((RUNNING, TRANSFERRING_OUTPUT), (IDLE, SUSPENDED), (HELD,))

@@ -75,7 +75,7 @@ def _platform(ad: ClassAd) -> str:
 
 def _row(slots: list[ClassAd], parts: list[Share], shown: list[Share]) -> list[str]:
     first = slots[0]
-    free = [ad for ad in slots if ad.get_str("State", "") != "Claimed"]
+    free = [ad for ad in slots if ad.get_str("State", "") in ("Unclaimed", "Owner", "Drained")]
     gpus = first.get_int("TotalSlotGPUs" if _is_partitionable(first) else "TotalGPUs", None)
     gpus = first.get_int("TotalGPUs", None) if gpus is None else gpus
     load, cpus = first.get_float("TotalLoadAvg", None), first.get_float("TotalCpus", 0.0)

@@ -41,6 +41,7 @@ class Fields:
             raise KunturError(
                 f"-autoformat has no option {min(unknown)!r}", remedy="Its options are j l h V r , t n g."
             )
+        letters = letters.replace("l", "") if "h" in letters else letters
         self._letters += letters
         if "j" in letters:
             label = "ID = " if "l" in letters else ""
@@ -87,7 +88,10 @@ class Fields:
         self, template: str, ads: Iterable[ClassAd], target: ClassAd | None, streamed: bool
     ) -> Iterator[str]:
         widths = [len(heading) for heading in self._headings]
-        headed = False
+        if streamed:
+            if self._id_column is not None:
+                widths[self._id_column] = len(aligned_ids([(0, 0)])[0])
+            yield template.format(*map(str.ljust, self._headings, widths))
         for group in ([ad] for ad in ads) if streamed else [list(ads)]:
             rows = [[cell(ad, target) for cell in self._cells] for ad in group]
             if self._id_column is not None:
@@ -96,11 +100,8 @@ class Fields:
             for row in rows:
                 widths = [max(width, len(cell)) for width, cell in zip(widths, row, strict=True)]
             widths = [0 if index in self._formatted else width for index, width in enumerate(widths)]
-            for row in rows if headed else [self._headings, *rows]:
+            for row in rows if streamed else [self._headings, *rows]:
                 yield template.format(*map(str.ljust, row, widths))
-            headed = True
-        if not headed:
-            yield template.format(*self._headings)
 
 
 def _automatic(field: Field, letters: str) -> Cell:

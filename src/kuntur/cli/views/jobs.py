@@ -43,7 +43,7 @@ ATTRIBUTES = {
         "run": f"{_RUN_TIME} RemoteHost GridResource",
         "hold": "EnteredCurrentStatus HoldReason HoldReasonCode HoldReasonSubCode",
         "hold-codes": "EnteredCurrentStatus HoldReason HoldReasonCode HoldReasonSubCode",
-        "idle": "RequestCpus RequestMemory NumJobStarts LastRemoteHost",
+        "idle": "RequestCpus RequestMemory NumShadowStarts LastRemoteHost",
         "history": f"{_COMMAND} QDate RemoteWallClockTime CompletionDate",
     }.items()
 }
@@ -149,7 +149,7 @@ def _requests(ad: ClassAd) -> list[str]:
         UNIVERSE_NAMES.get(ad.get_int("JobUniverse", 0), "Unknown"),
         integer(ad, "RequestCpus"),
         integer(ad, "RequestMemory"),
-        integer(ad, "NumJobStarts", "0"),
+        integer(ad, "NumShadowStarts", "0"),
         plain(ad.evaluate("LastRemoteHost")),
     ]
 

@@ -108,12 +108,12 @@ class Output:
         wanted = {name.lower() for name in self.attributes}
         return ClassAd({name: text for name, text in ad.texts().items() if name.lower() in wanted})
 
-    def print_lines(self, lines: Iterable[str]) -> None:
+    def print_lines(self, lines: Iterable[str], *, margin: int = 1) -> None:
         """Cut to the width of the terminal, if there is one. What goes to a program is whole."""
         width = self._width
         if width is None and sys.stdout.isatty():
             width = os.get_terminal_size(sys.stdout.fileno()).columns
-        end = width - 1 if width else None
+        end = width - margin if width else None
         sys.stdout.writelines(printable(line)[:end] + "\n" for line in lines)
 
 

@@ -31,7 +31,7 @@ class Field:
     def __init__(self, text: str) -> None:
         self.text = text
         self.expr = parse_typed(text)
-        self.name = text.strip() if text.strip().isidentifier() else None
+        self.name = text.strip() if text.strip().isidentifier() and self.expr.references else None
 
     def raw(self, ad: ClassAd) -> str:
         """As it is written in the ad, not evaluated."""

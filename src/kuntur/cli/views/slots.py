@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kuntur.cli.views.table import SPILL, Column, duration, integer, numbers, render
+from kuntur.cli.views.table import GROW, SPILL, Column, duration, integer, numbers, render
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,9 +34,10 @@ _STATES = ("Owner", "Claimed", "Unclaimed", "Matched", "Preempting", "Drained", 
 _KEY_WIDTH = 14
 
 
-def default_tables(ads: list[ClassAd]) -> Tables:
+def default_tables(ads: list[ClassAd], *, wide: bool = False) -> Tables:
     columns = [*_identity_columns(), Column("State"), Column("Activity"), *numbers("LoadAv")]
-    columns += [Column("Mem ", right=True, fit=SPILL), *numbers(" ActvtyTime")]
+    columns += [Column("Mem ", right=True, fit=GROW if wide else SPILL)]
+    columns += numbers("ActivityTime" if wide else " ActvtyTime")
     rows = [
         [
             *_identity(ad),
@@ -47,7 +48,8 @@ def default_tables(ads: list[ClassAd]) -> Tables:
         ]
         for ad in ads
     ]
-    return render(columns, rows), state_totals((_platform(ad), *_state(ad)) for ad in ads)
+    states = ((_platform(ad), *_state(ad)) for ad in ads)
+    return render(columns, rows), state_totals(states, 0 if wide else _KEY_WIDTH)
 
 
 def claimed_tables(ads: list[ClassAd]) -> Tables:
@@ -79,7 +81,7 @@ def server_tables(ads: list[ClassAd]) -> Tables:
         available = sum(_state(ad)[0] in ("Claimed", "Unclaimed") for ad in group)
         return [str(len(group)), str(available), *(_sum(group, name) for name in names)]
 
-    headings = numbers("Machines", "Avail", " Memory    ", "    Disk   ", "     MIPS  ", "    KFLOPS ")
+    headings = numbers("Machines", "Avail", " Memory    ", "   Disk    ", "   MIPS    ", " KFLOPS    ")
     return render(columns, rows, trim=False), totals(_grouped(ads, _platform), headings, sums)
 
 
@@ -170,7 +172,7 @@ def totals_block(
     return [heading, "", *lines, "", last]
 
 
-def state_totals(slots: Iterable[tuple[str, str, str]]) -> list[str]:
+def state_totals(slots: Iterable[tuple[str, str, str]], key_width: int = _KEY_WIDTH) -> list[str]:
     """How many slots are in each state, from the (group, state, activity) of each."""
     groups: dict[str, list[str]] = {}
     for key, state, activity in slots:
@@ -181,4 +183,4 @@ def state_totals(slots: Iterable[tuple[str, str, str]]) -> list[str]:
 
     rows = [[key, *count(states)] for key, states in sorted(groups.items())]
     everything = [state for states in groups.values() for state in states]
-    return totals_block(numbers("Total", *_STATE_HEADINGS), rows, count(everything))
+    return totals_block(numbers("Total", *_STATE_HEADINGS), rows, count(everything), key_width)
