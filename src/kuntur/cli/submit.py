@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from kuntur.classad import to_old
+from kuntur.classad import parse
 from kuntur.cli.command import Arguments, command, warn
 from kuntur.config import load_config
 from kuntur.errors import KunturError
@@ -246,4 +246,9 @@ def _brief_ads(cluster: Cluster) -> Iterator[AdText]:
 
 
 def _format(ad: AdText, equals: str) -> str:
-    return "".join(f"{name}{equals}{to_old(ad[name])}\n" for name in sorted(ad, key=str.lower))
+    return "".join(f"{name}{equals}{_old_syntax(ad[name])}\n" for name in sorted(ad, key=str.lower))
+
+
+def _old_syntax(source: str) -> str:
+    # The syntaxes differ only in strings with a backslash, and in how they write real numbers.
+    return parse(source).old_text if "\\" in source or "E+" in source or "E-" in source else source

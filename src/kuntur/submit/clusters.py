@@ -97,7 +97,7 @@ def _check_limits(groups: list[tuple[bool, list[Batch]]], context: Context, clus
 
 
 def _base_ad(context: Context, config: Config) -> AdText:
-    ad = {"MyType": '"Job"', "TargetType": '"Machine"', "JobPrio": "0", "ExitBySignal": "false"}
+    ad = {"MyType": '"Job"', "TargetType": '"Machine"', "ExitBySignal": "false"}
     ad |= dict.fromkeys(_COUNTERS.split(), "0") | dict.fromkeys(_TIMERS.split(), "0.0")
     platform = f"$CondorPlatform: {context.knobs.get('ARCH')}-{context.knobs.get('OPSYS')} $"
     ad |= {"CondorVersion": quote(CONDOR_VERSION), "CondorPlatform": quote(platform), "JobSubmitMethod": "0"}

@@ -117,7 +117,7 @@ kill_sig_timeout | =KillSigTimeout | int | | An older form of `job_max_vacate_ti
 want_graceful_removal | =WantGracefulRemoval | expr | | Whether a removed job gets that time.
 max_job_retirement_time | =MaxJobRetirementTime | expr | | Shortens the time for which the job may delay a preemption.
 # Scheduling
-priority prio | =JobPrio | int | 0 | Among one submitter's jobs, the highest goes first.
+priority prio JobPrio | JobPrio | int | 0 | Among one submitter's jobs, the highest goes first.
 accounting_group AcctGroup | AcctGroup | string | | The group whose share the job uses.
 accounting_group_user AcctGroupUser | AcctGroupUser | string | | The name charged for the job; by default the login.
 nice_user NiceUser | AcctGroup | bool | false | Run only on what no one else wants.

@@ -13,7 +13,7 @@ from kuntur.submit.clusters import build_clusters
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.context import Context, Options, login_name, read_knobs
 from kuntur.submit.disk import Disk
-from kuntur.submit.queues import QueueLine, queue_arguments, read_table, split_row
+from kuntur.submit.queues import QueueLine, queue_arguments, read_table
 from kuntur.submit.recipe import Batch
 from kuntur.submit.settings import Setting, key_of, shorten
 from kuntur.textfile import read_text
@@ -99,18 +99,15 @@ class Description:
 
     def build(self, new_cluster: Callable[[], int]) -> list[Cluster]:
         """The clusters, as `Schedd.submit` takes them. There are none if no statement queues a job."""
-        whole = False
         try:
-            clusters = build_clusters(self.batches, self.context, self.config, new_cluster)
-            whole = bool(clusters)
-            return clusters
+            return build_clusters(self.batches, self.context, self.config, new_cluster)
         finally:
             # After an error too, since a misspelt command is often its cause.
             wanted = (
                 self.config.get_bool("WARN_ON_UNUSED_SUBMIT_FILE_MACROS")
                 != self.context.options.toggle_unused
             )
-            lint.review(self.lines, self.batches, self.context.findings, report_unused=whole and wanted)
+            lint.review(self.lines, self.batches, self.context.findings, report_unused=wanted)
 
     def _provide(self, path: str) -> None:
         now = time.time()
@@ -231,9 +228,7 @@ class Description:
         if not rows:
             context.findings.add("suspect", line, f"`{queue.keyword} {shorten(queue.source)}` gives no items")
         elif queue.keyword == "from":
-            lint.review_rows(
-                line, variables, rows[0], len(split_row(rows[0], len(variables))), context.findings
-            )
+            lint.review_rows(line, variables, rows[queue.selection], context.findings)
         return variables, rows
 
 

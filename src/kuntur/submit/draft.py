@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from kuntur.classad import ParseError, parse
+from kuntur.classad import ParseError, parse, quote
+from kuntur.config.knobs.submit import KNOBS
 from kuntur.config.macros import expand
 from kuntur.errors import KunturError
 from kuntur.submit import values
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.settings import Setting, shorten
 from kuntur.submit.spelling import syntax_remedy
+from kuntur.submit.templates import make_template
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +20,12 @@ if TYPE_CHECKING:
     from kuntur.classad import AdText
     from kuntur.submit.context import Context
     from kuntur.submit.settings import Settings
+    from kuntur.submit.templates import Template
 
     T = TypeVar("T")
+
+_BLANKS = " \t\n"
+_KNOB_DEFAULTS = {name: default for name, _, default, _ in KNOBS}
 
 
 class Draft:
@@ -29,7 +35,7 @@ class Draft:
     to repeat, so a step must get all that it depends on from here.
     """
 
-    __slots__ = ("_constants", "_found", "ad", "context", "queue_line", "settings", "varied")
+    __slots__ = ("_constants", "_found", "_templates", "ad", "context", "queue_line", "settings", "varied")
 
     def __init__(self, settings: Settings, queue_line: Setting, context: Context) -> None:
         self.settings = settings
@@ -39,6 +45,7 @@ class Draft:
         self.varied = False
         self._constants: dict[str, str] = {}
         self._found: dict[str, Setting] = {}
+        self._templates: dict[str, Template | None] = {}
 
     def lookup(self, key: str) -> str | None:
         setting = self.settings.get(key)
@@ -64,23 +71,29 @@ class Draft:
         text = self._constants.get(name)
         if text is not None:
             return text
+        if template := self._templates.get(name):
+            self.varied = True
+            if "$" not in (text := template[0].format(*template[1])):
+                return text.strip(_BLANKS)
+        return self._expand(name)
+
+    def _expand(self, name: str) -> str:
         setting = self.setting(name)
         if setting is None:
             self._constants[name] = ""
             return ""
         setting.used = True
         earlier, self.varied = self.varied, setting.varies
-        text = setting.value
-        if "$" in text:
-            try:
-                text = expand(text, self.lookup, environ=self.context.environ, cwd=self.context.cwd).strip(
-                    " \t\n"
-                )
-            except KunturError as error:
-                raise setting.error(error.cause, error.remedy) from None
+        try:
+            text = expand(setting.value, self.lookup, environ=self.context.environ, cwd=self.context.cwd)
+        except KunturError as error:
+            raise setting.error(error.cause, error.remedy) from None
+        text = text.strip(_BLANKS)
         if not self.varied:
             self._constants[name] = text
             self.varied = earlier
+        elif name not in self._templates:
+            self._templates[name] = make_template(setting, self.settings)
         return text
 
     def read(self, name: str, reader: Callable[[str], T | None], kind: str, remedy: str) -> T | None:
@@ -122,6 +135,8 @@ class Draft:
 
     def knob_expression(self, knob: str) -> str:
         text = self.context.knobs.get(knob, "")
+        if text == _KNOB_DEFAULTS.get(knob):
+            return text  # known to be sound, so an ordinary submission need not load the parser
         try:
             return normalize(text)
         except ParseError as error:
@@ -153,6 +168,8 @@ class Draft:
 
 def normalize(text: str) -> str:
     if not text or (values.is_digits(text) and (text[0] != "0" or text == "0")):
+        return text
+    if text[0] == '"' and text == quote(text[1:-1]):
         return text
     return parse(text, old=True).text
 

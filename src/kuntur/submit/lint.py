@@ -5,6 +5,7 @@ from __future__ import annotations
 from kuntur.config.macros import macro_names
 from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME, family_of
+from kuntur.submit.queues import split_row
 from kuntur.submit.settings import MAX_FINDINGS, key_of, shorten
 from kuntur.submit.spelling import (
     COMMENT_REMEDY,
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from kuntur.submit.commands import Command
     from kuntur.submit.recipe import Batch
     from kuntur.submit.settings import Findings, Setting
+
+_ROWS_REVIEWED = 1000
 
 
 def review(lines: list[Setting], batches: list[Batch], findings: Findings, *, report_unused: bool) -> None:
@@ -87,16 +90,25 @@ def _review_name(key: str, setting: Setting, findings: Findings, report_unused: 
         findings.add("unknown", setting, cause)
 
 
-def review_rows(line: Setting, variables: list[str], first_row: str, fields: int, findings: Findings) -> None:
+def review_rows(line: Setting, variables: list[str], rows: list[str], findings: Findings) -> None:
     """Spot the ways in which a spreadsheet's file differs from an item file."""
-    if first_row.lower().replace(",", " ").split() == [name.lower() for name in variables]:
-        cause = f"the first row, {shorten(first_row)!r}, looks like a header, but makes a job"
-        findings.add("suspect", line, cause, "To skip it, write `from [1:] FILE`.")
-    elif fields < len(variables):
-        cause = (
-            f"the first row, {shorten(first_row)!r}, fills only {fields} of the {len(variables)} variables"
-        )
-        findings.add("suspect", line, cause, "Part its fields with commas or spaces.")
-    elif len(variables) > 1 and first_row.startswith('"') and "\x1f" not in first_row:
-        cause = f"the quotes in the row {shorten(first_row)!r} stay in its values, and do not group them"
-        findings.add("suspect", line, cause, "For a CSV file with a header, write `queue from table FILE`.")
+    columns = len(variables)
+    for row in rows[:_ROWS_REVIEWED]:
+        fields = split_row(row, columns)
+        if [field.strip('"').lower() for field in fields] == [name.lower() for name in variables]:
+            cause, remedy = "looks like a header, but makes a job", "To skip it, write `from [1:] FILE`."
+        elif row.startswith("#"):
+            cause, remedy = (
+                "looks like a comment, but makes a job",
+                "An item file has no comments; remove it.",
+            )
+        elif len(fields) < columns:
+            cause = f"fills only {len(fields)} of the {columns} variables"
+            remedy = "Part its fields with commas or spaces, and end it with a comma if the last is empty."
+        elif columns > 1 and "\x1f" not in row and any(field.startswith('"') for field in fields[:-1]):
+            cause = "has quotes, which stay in its values and do not group them"
+            remedy = "For a CSV file with a header, write `queue from table FILE`."
+        else:
+            continue
+        findings.add("suspect", line, f"the row {shorten(row)!r} {cause}", remedy)
+        return

@@ -6,10 +6,11 @@ so the cost of a job follows what differs in it.
 
 from __future__ import annotations
 
+from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.draft import Draft
 from kuntur.submit.queues import split_row
-from kuntur.submit.settings import Setting, key_of
+from kuntur.submit.settings import Setting, key_of, shorten
 from kuntur.submit.steps import direct, files, policy, program, resources, universe
 from kuntur.submit.steps.requirements import Requirements, shapes_requirements
 
@@ -49,6 +50,7 @@ _STEPS: tuple[Step, ...] = (
     policy.set_deferral,
     policy.set_accounting,
     policy.set_concurrency_limits,
+    policy.set_priority,
     policy.set_rank,
 )
 _SET_BY_THE_SCHEDD = ("my.clusterid", "my.procid")
@@ -108,6 +110,7 @@ class Recipe:
         self._move_to(0)
         self._run_all_steps()
         self.first: AdText = dict(self._attributes.values())
+        self._harmless = {name for name in self._varying_ad if not shapes_requirements(name.lower())}
 
     def _move_to(self, number: int) -> None:
         batch = self._batch
@@ -156,8 +159,6 @@ class Recipe:
                 self._attributes[name.lower()] = (name, source)
                 if job.varied:
                     self._varying_ad[name] = source
-                else:
-                    self._varying_ad.pop(name, None)
 
     def compare_with(self, ad: AdText) -> None:
         """Give changes against this earlier `first`, whose random values were others."""
@@ -170,14 +171,28 @@ class Recipe:
         if not self._varying_steps and not self._requirements_vary:
             return {}
         self._move_to(number)
-        job, first = self.draft, self._varying_ad
+        job = self.draft
         ad = job.ad = {}
-        for step in self._varying_steps:
-            step(job)
+        try:
+            for step in self._varying_steps:
+                step(job)
+            changes = self._differences(ad)
+        except KunturError as error:
+            item = (
+                f", for the item {shorten(self._batch.rows[int(self._row.value)])!r}" if self._items else ""
+            )
+            cause = f"{error.cause} (in job {self._proc.value}{item})"
+            raise KunturError(cause, file=error.file, line=error.line, remedy=error.remedy) from None
+        return changes
+
+    def _differences(self, ad: AdText) -> AdText:
+        first = self._varying_ad
         changes = {name: source for name, source in ad.items() if first.get(name) != source}
         if ad.keys() != first.keys():
             changes |= {name: "undefined" for name in first if name not in ad}
-        if self._generates_requirements:
+        if self._generates_requirements and (
+            self._requirements_vary or not self._harmless.issuperset(changes)
+        ):
             self._follow_with_requirements(changes)
         return changes
 

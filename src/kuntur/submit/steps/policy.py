@@ -116,7 +116,8 @@ def _seconds(job: Draft, command: str) -> str:
 def set_accounting(job: Draft) -> None:
     group, user = _account_name(job, "accounting_group"), _account_name(job, "accounting_group_user")
     if job.flag("nice_user"):
-        job.ad["MaxJobRetirementTime"] = "0"
+        if not job.text("max_job_retirement_time"):
+            job.ad["MaxJobRetirementTime"] = "0"
         if group:
             job.warn("nice_user", "nice_user has no effect on priority, since accounting_group is given")
         group = group or "nice-user"
@@ -154,6 +155,10 @@ def set_concurrency_limits(job: Draft) -> None:
             job.warn("concurrency_limits", f"the weight of {limit} is not a number", "Write NAME or NAME:2.")
     if limits or source:
         job.ad["ConcurrencyLimits"] = source or quote(",".join(sorted(limits)))
+
+
+def set_priority(job: Draft) -> None:
+    job.ad["JobPrio"] = str(job.integer("priority") or 0)
 
 
 def set_rank(job: Draft) -> None:

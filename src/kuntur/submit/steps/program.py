@@ -155,7 +155,10 @@ def phase_program(job: Draft, command: str) -> str:
 def set_phases(job: Draft) -> None:
     for command, attribute in PHASES.items():
         if words := job.converted(command, _phase_words):
-            if program := phase_program(job, command):
+            program = phase_program(job, command)
+            if program and job.text("should_transfer_files").lower() in ("no", "false"):
+                words[0] = program if "/" in program else "./" + program
+            elif program:
                 keeps_folder = job.flag("preserve_relative_paths") and not os.path.isabs(program)
                 words[0] = "./" + (program if keeps_folder else os.path.basename(program))
             job.ad[attribute] = quote(join_arguments(words))

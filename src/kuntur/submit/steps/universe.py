@@ -55,7 +55,7 @@ def set_universe(job: Draft) -> None:
         job.warn("universe", cause, _NOT_RUN[name], kind="unsupported")
     job.ad["JobUniverse"] = str(NUMBERS[name])
     job.ad["MinHosts"] = job.ad["MaxHosts"] = "1"
-    if NUMBERS[name] != NUMBERS["vanilla"]:
+    if NUMBERS[name] != NUMBERS["vanilla"] and not job.text("kill_sig"):
         job.ad["KillSig"] = '"SIGTERM"'
     if name == "parallel":
         _set_parallel(job)
