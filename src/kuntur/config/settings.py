@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT, DETECTED_ORIGIN, ENVIRONMENT, OVERRIDE = "<Default>", "<Detected>", "<Environment>", "<Override>"
 _MAX_CACHED = 4096
+_MAX_APPENDED = 1 << 30
 
 
 class Setting:
@@ -51,6 +52,7 @@ class Config:
         self._values: dict[str, str | None] = {}
         self._detected: dict[str, Setting] = {}
         self._detecting: list[str] = []
+        self._appended = 0
 
     @classmethod
     def from_text(cls, text: str, subsystem: str = "TOOL") -> Config:
@@ -83,6 +85,12 @@ class Config:
                 if f"$({name}" in setting.raw.lower():
                     previous = self.settings.get(key) or self.settings.get(name) or self.default(name)
                     setting.raw = substitute_self(setting.raw, (name,), previous.raw if previous else None)
+                    self._appended += len(setting.raw)
+            if self._appended > _MAX_APPENDED:
+                raise MacroError(
+                    f"adding to values has copied more than 1 GiB, through {setting.name} -> {setting.name}",
+                    remedy="Write a long list as one value.",
+                )
         self.settings.pop(key, None)
         self.settings[key] = setting
         self._values.clear()
@@ -172,6 +180,15 @@ class Config:
         if text.isascii() and text.replace(".", "", 1).isdigit():
             return float(text)
         return float(self._number(name, text, "a number"))
+
+    def get_size(self, name: str, default: int | None = None) -> int:
+        """A number of bytes, which may end in K, M, G or T, with or without B."""
+        number = (self._text(name, default) or "").lower().removesuffix("b").removesuffix("i")
+        power = "kmgt".find(number[-1:] or "?") + 1
+        digits = (number[:-1] if power else number).strip()
+        if digits.replace(".", "", 1).isdecimal() and len(digits) < 19:
+            return int(float(digits) * (1 << 10 * power))
+        return self.get_int(name, default)
 
     def get_bool(self, name: str, default: bool | None = None) -> bool:
         text = self._text(name, default)

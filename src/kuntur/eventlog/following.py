@@ -18,7 +18,7 @@ _BATCH = 10_000
 
 
 class LogFollower:
-    """Follows logs, which need not exist yet. It wakes at most once in `pause` seconds, so a burst is cheap."""
+    """Follows logs, which need not exist yet. It wakes at most once in `pause` seconds."""
 
     def __init__(self, *paths: str, pause: float = 0.005, poll_seconds: float = POLL_SECONDS) -> None:
         self.readers: dict[str, LogReader] = {}

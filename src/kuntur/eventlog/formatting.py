@@ -43,6 +43,10 @@ def _line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text).strip()
 
 
+def _why(reason: str) -> str:
+    return _line(reason).strip() or "Reason unspecified"
+
+
 def _reason(reason: str | None, ad: ClassAd, attribute: str, prefix: str = "\t") -> str:
     text = _line(ad.get_str(attribute, "") if reason is None else reason)
     return f"{prefix}{text}\n" if text else ""
@@ -177,7 +181,7 @@ def _evict(
         + _cpu_times("Run", ad.get_int("RemoteUserCpu", 0), ad.get_int("RemoteSysCpu", 0))
         + _bytes("Run", ad, sent, received)
         + (_job_outcome(ad) if requeued else "")
-        + _reason(reason or "", ad, "", "\tReason: ")
+        + (f"\tReason: {_why(reason)}\n" if reason else "")
         + _resources(ad)
     )
 
@@ -201,7 +205,7 @@ def _image_size(ad: ClassAd) -> str:
 
 
 def _shadow_exception(ad: ClassAd, *, reason: str) -> str:
-    return f"Shadow exception!\n\t{_line(reason)}\n{_bytes('Run', ad)}"
+    return f"Shadow exception!\n\t{_why(reason)}\n{_bytes('Run', ad)}"
 
 
 def _generic(ad: ClassAd, *, text: str) -> str:
@@ -225,10 +229,10 @@ def _resume(ad: ClassAd) -> str:
 def _hold(
     ad: ClassAd, *, reason: str | None = None, code: int | None = None, subcode: int | None = None
 ) -> str:
-    why = _reason(reason, ad, "HoldReason") or "\tReason unspecified\n"
+    why = _why(ad.get_str("HoldReason", "") if reason is None else reason)
     code = ad.get_int("HoldReasonCode", 0) if code is None else code
     subcode = ad.get_int("HoldReasonSubCode", 0) if subcode is None else subcode
-    return f"Job was held.\n{why}\tCode {code:d} Subcode {subcode:d}\n"
+    return f"Job was held.\n\t{why}\n\tCode {code:d} Subcode {subcode:d}\n"
 
 
 def _release(ad: ClassAd, *, reason: str | None = None) -> str:
@@ -248,13 +252,13 @@ def _remote_error(
     subcode: int = 0,
     critical: bool = True,
 ) -> str:
-    text = f"{'Error' if critical else 'Warning'} from starter on {_slot(slot, ad)}:\n\t{_line(reason)}\n"
+    text = f"{'Error' if critical else 'Warning'} from starter on {_slot(slot, ad)}:\n\t{_why(reason)}\n"
     return text + (f"\tCode {code:d} Subcode {subcode:d}\n" if code else "")
 
 
 def _disconnect(ad: ClassAd, *, reason: str, host: str, slot: str | None = None) -> str:
     return (
-        f"Job disconnected, attempting to reconnect\n    {_line(reason) or 'Reason unspecified'}\n"
+        f"Job disconnected, attempting to reconnect\n    {_why(reason)}\n"
         f"    Trying to reconnect to {_slot(slot, ad)} {_line(host)}\n"
     )
 
@@ -266,7 +270,7 @@ def _reconnect(ad: ClassAd, *, host: str, slot: str | None = None) -> str:
 
 def _reconnect_failed(ad: ClassAd, *, reason: str, slot: str | None = None) -> str:
     return (
-        f"Job reconnection failed\n    {_line(reason) or 'Reason unspecified'}\n"
+        f"Job reconnection failed\n    {_why(reason)}\n"
         f"    Can not reconnect to {_slot(slot, ad)}, rescheduling job\n"
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 # Name, type, default and one line of help. A `*` in a name stands for any text.
 Knob = tuple[str, str, str | None, str]
 
-TYPES = ("string", "path", "int", "float", "bool", "list", "expr")
+TYPES = ("string", "path", "int", "float", "size", "bool", "list", "expr")
 AREAS = {
     "core": "Files, hosts and configuration",
     "master": "The master and all daemons",
