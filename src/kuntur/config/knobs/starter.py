@@ -1,5 +1,26 @@
-"""The knobs of this area: starter."""
+"""What a job sees, and the limits that its starter enforces."""
 
 from kuntur.config.knobs import Knob
 
-KNOBS: tuple[Knob, ...] = ()
+_THREAD_VARIABLES = (
+    "CUBACORES GOMAXPROCS JULIA_NUM_THREADS MKL_NUM_THREADS NUMEXPR_NUM_THREADS OMP_NUM_THREADS "
+    "OMP_THREAD_LIMIT OPENBLAS_NUM_THREADS PYTHON_CPU_COUNT ROOT_MAX_THREADS TF_LOOP_PARALLEL_ITERATIONS "
+    "TF_NUM_THREADS"
+)
+
+KNOBS: tuple[Knob, ...] = (
+    ("STARTER_LOG", "path", "$(LOG)/StarterLog", "The log that all starters share"),
+    ("STARTER_UPDATE_INTERVAL", "float", "15", "The most seconds between two reports of a job's usage"),
+    ("STARTER_JOB_ENVIRONMENT", "string", None, "Variables for every job, quoted as in a submit file"),
+    ("JOB_INHERITS_STARTER_ENVIRONMENT", "bool", "false", "Whether jobs also get the daemons' variables"),
+    ("STARTER_SETS_HOME_ENV", "bool", "true", "Whether HOME is set to the home of the job's account"),
+    ("STARTER_NUM_THREADS_ENV_VARS", "list", _THREAD_VARIABLES, "Variables set to the slot's number of CPUs"),
+    ("JOB_RENICE_INCREMENT", "expr", None, "How much nicer than the daemons a job runs, from 0 to 19"),
+    ("CGROUP_MEMORY_LIMIT_POLICY", "string", "none", "With `hard`, a job over its slot's memory is held"),
+    ("STARTD_ENFORCE_DISK_LIMITS", "bool", "false", "Whether a job over its slot's disk space is held"),
+    ("STARTER_LIMIT_INTERVAL", "float", "1", "Seconds between measurements of a job with an enforced limit"),
+    ("STARTER_CLEANUP_GRACE", "float", "30", "Seconds for the clean-up of a job that was stopped"),
+    ("SINGULARITY", "path", "apptainer", "The Apptainer program; empty turns containers off"),
+    ("SINGULARITY_BIND_EXPR", "expr", None, "Folders to show in containers, as SOURCE[:TARGET[:ro]] ..."),
+    ("SINGULARITY_EXTRA_ARGUMENTS", "string", None, "Further flags for `apptainer exec`"),
+)

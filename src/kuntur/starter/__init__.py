@@ -1,0 +1,1 @@
+"""The process that supervises the jobs of one claim."""

@@ -1,0 +1,3 @@
+from kuntur.starter.template import main
+
+main()

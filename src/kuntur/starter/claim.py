@@ -1,0 +1,113 @@
+"""What the jobs of one claim have in common, worked out once: most ads differ in a few attributes only."""
+
+from __future__ import annotations
+
+import os
+
+from kuntur.classad import AdText, ClassAd, quote, to_old
+from kuntur.client.connection import Endpoint
+from kuntur.jobs.codes import HoldCode
+from kuntur.starter.accounts import Account, find_account, own_account
+from kuntur.starter.environment import slot_variables
+from kuntur.starter.leftovers import CACHE_FOLDER
+from kuntur.starter.messages import Launch
+from kuntur.starter.run import Failed, Run
+from kuntur.starter.scratch import scratch_prefix
+from kuntur.starter.settings import Settings
+from kuntur.starter.watch import Watch
+from kuntur.transfer import Sandbox, Transfers
+
+SCRATCH_MACRO = "$$(CondorScratchDir)"
+
+
+def _long_form(texts: AdText) -> str:
+    return "".join([f"{name} = {to_old(text)}\n" for name, text in texts.items()])
+
+
+class Claim:
+    def __init__(self, settings: Settings, execute: str, watch: Watch) -> None:
+        self.settings = settings
+        self.watch = watch
+        self.slot = ClassAd()
+        self.slot_file = b""
+        self.slot_variables: dict[str, str] = {}
+        self._execute = execute
+        self._scratch_stem = f"{execute}/{scratch_prefix(os.getpid())}"
+        self._runs = 0
+        self._own_account = own_account()
+        self._accounts: dict[str, Account] = {}
+        self._slot_texts: AdText | None = None
+        self._cluster_texts: AdText = {}
+        self._cluster = ClassAd()
+        self._overridden: list[str] | None = None
+        self._inherited_lines = ""
+        self._transfers: Transfers | None = None
+
+    def begin(self, launch: Launch) -> Run:
+        if self._slot_texts is None or (launch.slot is not None and launch.slot != self._slot_texts):
+            self._slot_texts = launch.slot or {}
+            self.slot = ClassAd(self._slot_texts)
+            self.slot_file = os.fsencode(_long_form(self._slot_texts))
+            self.slot_variables = slot_variables(self.slot, self.settings)
+        if launch.job.cluster_ad != self._cluster_texts:
+            self._cluster_texts = launch.job.cluster_ad
+            self._cluster = ClassAd(self._cluster_texts)
+            self._overridden = None
+        return Run(
+            launch, ClassAd(launch.job.job_ad, self._cluster), self.slot, self.settings, self._own_account
+        )
+
+    def account(self, name: str) -> Account:
+        if name not in self._accounts:
+            try:
+                account = find_account(name)
+            except (KeyError, ValueError):
+                raise Failed(
+                    "machine", f"there is no user {name} here", HoldCode.UNKNOWN_USER, retry=True
+                ) from None
+            if account.foreign and os.getuid() != 0:
+                reason = f"cannot run a job as {name}, since the daemons here were not started by root"
+                raise Failed("machine", reason, HoldCode.UNKNOWN_USER, retry=True)
+            self._accounts[name] = account
+        return self._accounts[name]
+
+    def next_scratch(self) -> str:
+        self._runs += 1
+        return f"{self._scratch_stem}{self._runs}"
+
+    def job_file(self, run: Run, scratch_inside: str) -> bytes:
+        """The contents of .job.ad. It also fills in the one $$() that only the starter knows."""
+        own = run.launch.job.job_ad
+        if (overridden := list(own)) != self._overridden:
+            hidden = {name.lower() for name in overridden}
+            inherited = {
+                name: text for name, text in self._cluster_texts.items() if name.lower() not in hidden
+            }
+            self._overridden, self._inherited_lines = overridden, _long_form(inherited)
+        lines = self._inherited_lines + _long_form(own)
+        if "$$(" in lines:
+            for name, text in run.job.texts().items():
+                if "$$(" in text:
+                    run.job.set_text(name, _fill_in(text, quote(scratch_inside)[1:-1]))
+            lines = _long_form(run.job.texts())
+        return os.fsencode(lines)
+
+    def sandbox(self, run: Run) -> Sandbox:
+        if self._transfers is None:
+            self._config = self.settings.config()
+            cache = f"{self._execute}/{CACHE_FOLDER}"
+            self._transfers = Transfers(self._config, cache, self.watch.channel.descriptor, self.watch.attend)
+        schedd = Endpoint(self._config, "SCHEDD", run.launch.schedd_address, run.launch.schedd_fingerprint)
+        return self._transfers.sandbox(run.job, run.scratch, schedd, run.launch.job.ticket)
+
+    def close(self) -> None:
+        if self._transfers is not None:
+            self._transfers.close()
+
+
+def _fill_in(text: str, scratch: str) -> str:
+    first, *rest = text.split("$$(")
+    name = SCRATCH_MACRO[3:].lower()
+    return first + "".join(
+        scratch + part[len(name) :] if part.lower().startswith(name) else f"$$({part}" for part in rest
+    )

@@ -1,0 +1,61 @@
+"""Between a starter and the daemon that owns it: the startd, or the schedd for its own jobs.
+
+A starter runs one job at a time, and answers every Launch with one Ended. It drops a message about
+any other run than the current one.
+"""
+
+from __future__ import annotations
+
+import math
+
+from kuntur.wire.messages.base import AdText, Message
+from kuntur.wire.messages.runs import (
+    Activate,
+    Answer,
+    Cause,
+    Edit,
+    Ended,
+    Pause,
+    Paused,
+    Progress,
+    Question,
+    RunMessage,
+    Started,
+)
+
+
+class Launch(Message, frozen=True):
+    """Run a job. Ended, with the claim and run of `job`, says when the starter is ready for another."""
+
+    job: Activate
+    slot: AdText | None = None  # None: as in this starter's previous Launch, which is cheaper
+    schedd_address: str = ""
+    schedd_fingerprint: str = ""
+    account: str | None = None  # the user to run as, which takes root; None: the daemon's own
+    deadline: float = math.inf  # the end of the lease, by Now.steady
+
+
+class Lease(Message, frozen=True):
+    """Move the current run's deadline. When that passes, the job is killed and reported as evicted."""
+
+    deadline: float
+
+
+class Evict(RunMessage, frozen=True):
+    """End the run: by the job's signal for that cause, and by force after its grace.
+
+    The job's own job_max_vacate_time can only shorten `grace`. Zero kills at once. A later Evict can
+    bring the end forward, never put it off. A job that had already exited may still end as EXITED.
+    """
+
+    cause: Cause
+    grace: float
+    reason: str = ""  # comes back in Ended
+
+
+class Checkpoint(RunMessage, frozen=True):
+    """Have the job store a checkpoint and carry on. A job without a CheckpointSignal is left alone."""
+
+
+ToStarter = Launch | Lease | Evict | Checkpoint | Pause | Edit | Question | Answer
+FromStarter = Started | Progress | Paused | Ended | Question | Answer

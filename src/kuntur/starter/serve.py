@@ -1,0 +1,34 @@
+"""The life of a starter: one job after another, until its daemon closes the pipe."""
+
+from __future__ import annotations
+
+import traceback
+
+from kuntur.starter.claim import Claim
+from kuntur.starter.log import write_log
+from kuntur.starter.processes import become_subreaper
+from kuntur.starter.steps import perform
+from kuntur.starter.watch import Watch
+
+
+def serve_claim(descriptor: int, execute: str) -> int:
+    """Return the exit status. Unless it is 0, the template looks for what may be left."""
+    become_subreaper()
+    watch = Watch(descriptor)
+    settings = watch.receive_settings()
+    if settings is None:
+        return 0
+    claim = Claim(settings, execute, watch)
+    status = 0
+    try:
+        while (launch := watch.receive_launch()) is not None:
+            watch.run = claim.begin(launch)
+            ended = perform(watch.run, claim)
+            watch.run = None
+            watch.send(ended)
+            status |= ended.closing
+    except Exception:
+        write_log(settings, f"internal error: {traceback.format_exc()}")
+        return 1
+    claim.close()
+    return status

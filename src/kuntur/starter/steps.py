@@ -1,0 +1,161 @@
+"""A run, as an ordered list of steps. After a failure or an eviction, only the closing ones are left."""
+
+from __future__ import annotations
+
+import errno
+import math
+import os
+from collections.abc import Callable
+
+from kuntur.classad import quote
+from kuntur.errors import KunturError
+from kuntur.jobs.codes import HoldCode
+from kuntur.starter import commands, containers, files, program
+from kuntur.starter.claim import Claim
+from kuntur.starter.environment import JOB_AD_FILE, MACHINE_AD_FILE
+from kuntur.starter.log import write_log
+from kuntur.starter.run import Failed, Interrupted, Run, describe_exit
+from kuntur.starter.scratch import remove_tree
+from kuntur.starter.tail import last_words
+from kuntur.starter.watch import steady
+from kuntur.transfer import uses_transfer
+from kuntur.wire.messages.runs import Ended, Outcome
+
+STDERR_TAIL_BYTES = 1024
+
+Step = tuple[str, Callable[[Run, Claim], None]]  # with the phase in which it starts
+
+
+def _make_scratch(run: Run, claim: Claim) -> None:
+    if run.launch.account is not None:
+        run.account = claim.account(run.launch.account)
+    path = claim.next_scratch()
+    try:
+        os.mkdir(path, 0o700)
+        run.scratch = path
+        if run.account.foreign:
+            os.chown(path, run.account.uid, run.account.gid, follow_symlinks=False)
+        job_file = claim.job_file(run, containers.scratch_inside(run))
+        with run.account:
+            _write(f"{path}/{JOB_AD_FILE}", job_file)
+            _write(f"{path}/{MACHINE_AD_FILE}", claim.slot_file)
+    except OSError as error:
+        reason = f"cannot prepare the scratch folder {path}: {error.strerror}"
+        raise Failed("machine", reason, HoldCode.INPUT_TRANSFER, error.errno or 0, retry=True) from None
+
+
+def _write(path: str, data: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
+    try:
+        if os.write(descriptor, data) < len(data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    finally:
+        os.close(descriptor)
+
+
+def _stage_in(run: Run, claim: Claim) -> None:
+    if uses_transfer(run.job, run.slot):
+        run.folder, run.sandbox = run.scratch, claim.sandbox(run)
+        files.stage_in(run)
+    else:
+        run.folder = run.job.get_str("RemoteIwd", "") or run.job.get_str("Iwd", run.scratch)
+
+
+STEPS: tuple[Step, ...] = (
+    ("stage-in", _make_scratch),
+    ("stage-in", _stage_in),
+    ("setup", commands.set_up),
+    ("launch", program.await_deferral),
+    ("launch", program.run_program),  # the phase becomes "run" once the program has started
+)
+CLEAN_UP: Step = ("cleanup", commands.clean_up)
+STAGE_OUT: Step = ("stage-out", lambda run, claim: files.stage_out(run))
+
+
+def perform(run: Run, claim: Claim) -> Ended:
+    for step in STEPS:
+        if not _take(step, run, claim):
+            break
+    if not run.abandoned:
+        _clean_up(run, claim)
+    if not run.abandoned:
+        _take(STAGE_OUT, run, claim)
+    if run.failure or not (run.evicted or run.succeeded):
+        _keep_stderr(run)
+    is_clean = _remove_scratch(run)
+    ended = _report(run, closing=claim.watch.has_strays or not is_clean)
+    _log(run, ended)
+    return ended
+
+
+def _take(step: Step, run: Run, claim: Claim) -> bool:
+    """The first failure is the one that counts."""
+    run.phase, action = step
+    try:
+        try:
+            action(run, claim)
+            return True
+        except (KunturError, ValueError) as error:
+            raise Failed(
+                "job", f"the job's ad cannot be used: {error}", HoldCode.CANNOT_START, errno.EINVAL
+            ) from None
+        except OSError as error:
+            raise Failed("machine", f"the starter failed: {error}", 0, error.errno or 0, retry=True) from None
+    except Failed as failure:
+        if run.evicted or run.failure:
+            write_log(run.settings, f"job {run.id}: also failed in {run.phase}: {failure.reason}")
+        else:
+            run.failure = failure.in_phase(run.phase)
+    except Interrupted:
+        run.evicted = True
+    return False
+
+
+def _clean_up(run: Run, claim: Claim) -> None:
+    """A job that was stopped has used up its grace, so its clean-up gets a short time of its own."""
+    grace_ends = run.grace_ends
+    if run.evicted:
+        run.grace_ends = steady() + run.settings.cleanup_grace
+    _take(CLEAN_UP, run, claim)
+    if grace_ends < math.inf:
+        run.grace_ends = grace_ends
+
+
+def _keep_stderr(run: Run) -> None:
+    setting_up = run.failure is not None and run.failure.phase == "setup"
+    if text := last_words(run, "SetupErr" if setting_up else "Err", STDERR_TAIL_BYTES):
+        run.attributes["StderrTail"] = quote(text)
+
+
+def _remove_scratch(run: Run) -> bool:
+    if not run.scratch:
+        return True
+    try:
+        run.usage.note_disk(remove_tree(run.scratch))
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        write_log(run.settings, f"job {run.id}: cannot remove {run.scratch}: {error}")
+        return False
+    return True
+
+
+def _report(run: Run, closing: bool) -> Ended:
+    attributes = run.usage.attributes() | run.attributes
+    if run.evicted and not run.failure:
+        reason = run.abandoned or (run.eviction.reason if run.eviction else "")
+        return Ended(
+            run.claim, run.id, Outcome.EVICTED, attributes=attributes, reason=reason, closing=closing
+        )
+    outcome = Outcome.FAILED if run.failure else Outcome.EXITED
+    failure = run.failure or run.cleanup_failure
+    return Ended(run.claim, run.id, outcome, run.exit_code, run.signal, attributes, failure, closing=closing)
+
+
+def _log(run: Run, ended: Ended) -> None:
+    if ended.failure:
+        write_log(run.settings, f"job {run.id}: failed in {ended.failure.phase}: {ended.failure.reason}")
+    elif ended.outcome is Outcome.EVICTED:
+        write_log(run.settings, f"job {run.id}: evicted: {ended.reason or 'it was asked to leave'}")
+    elif run.settings.verbose:
+        write_log(run.settings, f"job {run.id}: {describe_exit(run.exit_code, run.signal)}")

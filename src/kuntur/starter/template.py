@@ -1,0 +1,135 @@
+"""The process from which starters are forked. It also buries them, and whatever a killed one leaves.
+
+Its daemon sends one packet for each starter: a number, with the starter's end of a pipe. The template
+answers in packets of text: `ready`, `forked NUMBER PID`, `gone NUMBER` and `complaint TEXT`.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+import time
+
+from setproctitle import setproctitle
+
+from kuntur.classad import parse
+from kuntur.starter import leftovers
+from kuntur.starter.processes import become_subreaper, kill_orphans
+from kuntur.starter.serve import serve_claim
+from kuntur.starter.watch import signal_pipe
+
+_FAREWELL_SECONDS = 5.0
+
+
+class Template:
+    def __init__(self, control: socket.socket, execute: str) -> None:
+        self._control = control
+        self._execute = execute
+        self._starters: dict[int, str] = {}  # the number of each pid
+        self._signals = signal_pipe()
+
+    def run(self) -> None:
+        become_subreaper()
+        self._complain(leftovers.sweep_processes(self._execute))
+        self._complain(leftovers.sweep_folders(self._execute))
+        self._complain(leftovers.mark_descendants(self._execute))
+        gc.freeze()  # so that a collection in a starter copies none of the shared pages
+        self._tell("ready")
+        while self._serve():
+            pass
+        deadline = time.monotonic() + _FAREWELL_SECONDS
+        while self._starters and (left := deadline - time.monotonic()) > 0:
+            if select.select([self._signals[0]], [], [], left)[0]:
+                self._bury()
+        kill_orphans(())
+        self._complain(leftovers.sweep_folders(self._execute))
+
+    def _serve(self) -> bool:
+        ready = select.select([self._control.fileno(), self._signals[0]], [], [])[0]
+        if self._signals[0] in ready:
+            self._bury()
+        if self._control.fileno() not in ready:
+            return True
+        try:
+            number, descriptors, _, _ = socket.recv_fds(self._control, 64, 1)
+        except OSError:
+            return False
+        for descriptor in descriptors:
+            self._fork(number.decode(), descriptor)
+            os.close(descriptor)
+        if number and not descriptors:
+            self._tell(f"gone {number.decode()}")
+        return bool(number)
+
+    def _fork(self, number: str, descriptor: int) -> None:
+        try:
+            pid = os.fork()
+        except OSError as error:
+            self._complain([f"cannot fork a starter: {error.strerror}"])
+            self._tell(f"gone {number}")
+            return
+        if pid == 0:
+            self._become_starter(descriptor)
+        self._starters[pid] = number
+        self._tell(f"forked {number} {pid}")
+
+    def _become_starter(self, descriptor: int) -> None:
+        status = 1
+        try:
+            self._control.close()
+            for end in self._signals:
+                os.close(end)
+            os.set_inheritable(descriptor, False)
+            setproctitle("condor_starter")
+            status = serve_claim(descriptor, self._execute)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(status)
+
+    def _bury(self) -> None:
+        os.read(self._signals[0], 4096)
+        ended = {}
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] in self._starters:
+                    ended[child[0]] = (self._starters.pop(child[0]), child[1])
+        except ChildProcessError:
+            pass
+        if any(status for _, status in ended.values()) and (left := kill_orphans(self._starters)):
+            self._complain([f"{left} processes of a dead starter's job would not end"])
+        for pid, (number, status) in ended.items():
+            if status:
+                self._complain([f"starter {pid} ended with status {os.waitstatus_to_exitcode(status)}"])
+                self._complain(leftovers.sweep_folders(self._execute, pid))
+            self._tell(f"gone {number}")
+
+    def _complain(self, complaints: list[str]) -> None:
+        for complaint in complaints:
+            self._tell(f"complaint {complaint[:1000]}")
+
+    def _tell(self, text: str) -> None:
+        try:
+            self._control.send(text.encode(errors="backslashreplace"))
+        except OSError:
+            pass  # the daemon has gone, which the next read finds
+
+
+def main() -> None:
+    control, execute = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
+    control.set_inheritable(False)
+    os.environ["SPT_NOENV"] = "1"  # leave /proc/PID/environ intact
+    setproctitle("condor_starter_template")
+    del os.environ["SPT_NOENV"]
+    os.chdir("/")
+    # A signal to a forked child must not be taken for one to its parent.
+    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    parse('max({1, size("loads the parser and the functions, for all starters to share")})').evaluate()
+    Template(control, execute).run()
