@@ -78,8 +78,17 @@ def test_a_statement_that_queues_nothing_takes_no_cluster(tmp_path):
     assert description.build(lambda: pytest.fail("asked for a cluster")) == []
 
 
-def test_a_table_takes_its_variables_from_its_header(tmp_path):
-    (tmp_path / "t.csv").write_text('city,year\n"Lima, Peru",1990\n,\nLa Paz,2000\n')
+@pytest.mark.parametrize(
+    "table",
+    [
+        'city,year\n"Lima, Peru",1990\n,\nLa Paz,2000\n',
+        'city, year,\r\n"Lima, Peru", 1990,\r\nLa Paz , 2000,\r\n',
+        "city;year\nLima, Peru;1990\n;\nLa Paz;2000\n",
+        "city\tyear\nLima, Peru\t1990\nLa Paz\t2000",
+    ],
+)
+def test_a_table_takes_its_variables_from_its_header(tmp_path, table):
+    (tmp_path / "t.csv").write_text(table)
     made = jobs("description = $(city)/$(year)\nqueue from table t.csv", tmp_path)
     assert [job.get_str("JobDescription", None) for job in made] == ["Lima, Peru/1990", "La Paz/2000"]
 

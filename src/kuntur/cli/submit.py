@@ -169,7 +169,7 @@ def main(arguments: Arguments) -> int:
     for warning in warnings:
         warn(warning)
     if not description.count:
-        warn(f'"{description.name}" has only empty "queue" commands -- no jobs queued')
+        warn('the description has only empty "queue" commands -- no jobs queued')
     return 0
 
 

@@ -18,20 +18,20 @@ class Disk:
 
     def is_folder(self, path: str) -> bool:
         if path not in self._folders:
-            self._folders[path] = os.path.isdir(path)
+            self._folders[path] = os.path.isdir(_native(path))
         return self._folders[path]
 
     def size_kib(self, path: str) -> int | None:
         """The size of a file, or of all that is in a folder; None if there is no such thing."""
         if path not in self._sizes:
-            self._sizes[path] = _measure(path)
+            self._sizes[path] = _measure(_native(path))
         return self._sizes[path]
 
     def first_line(self, path: str) -> bytes:
         """The start of a file, up to its first line feed. Raises OSError."""
         if path not in self._starts:
             # Without O_NONBLOCK, a named pipe would hang the submission.
-            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            descriptor = os.open(_native(path), os.O_RDONLY | os.O_NONBLOCK)
             try:
                 line, feed, _ = os.read(descriptor, 512).partition(b"\n")
             finally:
@@ -40,7 +40,14 @@ class Disk:
         return self._starts[path]
 
 
-def _measure(path: str) -> int | None:
+def _native(path: str) -> bytes:
+    try:
+        return os.fsencode(path)
+    except UnicodeEncodeError:  # a UTF-8 description in an ASCII locale
+        return path.encode("utf-8", "surrogateescape")
+
+
+def _measure(path: bytes) -> int | None:
     try:
         status = os.stat(path)
     except OSError:

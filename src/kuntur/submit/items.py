@@ -30,7 +30,8 @@ def read_items(
         lines = _read_file(source, cwd).split("\n")
     if queue.keyword == "from":
         # A spreadsheet saves an empty row as its commas.
-        return [line.strip(" \t") for line in lines if line.strip(" \t,")]
+        rows = [line for line in lines if line.strip(" \t,")]
+        return rows if queue.qualifier == "table" else [row.strip(" \t") for row in rows]
     words = [word for line in lines for word in split_list(line, ", \t\n")]
     return words if queue.keyword == "in" else _matching(words, queue.qualifier, cwd)
 

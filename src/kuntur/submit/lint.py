@@ -5,7 +5,7 @@ from __future__ import annotations
 from kuntur.config.macros import macro_names
 from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME, family_of
-from kuntur.submit.queues import split_row
+from kuntur.submit.queues import show_row, split_row
 from kuntur.submit.settings import MAX_FINDINGS, key_of, shorten
 from kuntur.submit.spelling import (
     COMMENT_REMEDY,
@@ -105,10 +105,15 @@ def review_rows(line: Setting, variables: list[str], rows: list[str], findings: 
         elif len(fields) < columns:
             cause = f"fills only {len(fields)} of the {columns} variables"
             remedy = "Part its fields with commas or spaces, and end it with a comma if the last is empty."
+        elif columns > 1 and fields[-1].endswith(","):
+            cause, remedy = (
+                "ends with a comma, which stays in its last value",
+                "Remove it, or add a variable.",
+            )
         elif columns > 1 and "\x1f" not in row and any(field.startswith('"') for field in fields[:-1]):
             cause = "has quotes, which stay in its values and do not group them"
             remedy = "For a CSV file with a header, write `queue from table FILE`."
         else:
             continue
-        findings.add("suspect", line, f"the row {shorten(row)!r} {cause}", remedy)
+        findings.add("suspect", line, f"the row {show_row(row)} {cause}", remedy)
         return

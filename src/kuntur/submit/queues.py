@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from kuntur.errors import KunturError
-from kuntur.submit.quoting import split_list
 from kuntur.submit.settings import shorten
 from kuntur.submit.values import whole_number
 
@@ -104,7 +103,7 @@ def check_variables(variables: list[str]) -> list[str]:
         if not is_variable(name):
             raise KunturError(
                 f"{shorten(name)!r} cannot be a variable's name",
-                remedy="Use letters, digits and underscores.",
+                remedy="Use letters, digits and underscores. In a table, the first row gives the names.",
             )
         if name.lower() in seen:
             raise KunturError(f"the variable {name} is named twice", remedy="Give each column its own name.")
@@ -137,18 +136,33 @@ def split_row(row: str, columns: int) -> list[str]:
     return fields
 
 
+def show_row(row: str) -> str:
+    return repr(shorten(row.removesuffix("\x1f").replace("\x1f", ",")))
+
+
 def read_table(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The variables and rows of comma-separated lines, the first of which names the columns."""
+    """The variables and rows of a CSV file, whose header names the columns and shows what parts them."""
     import csv
 
-    try:
-        header, *records = [next(csv.reader([line], skipinitialspace=True)) for line in lines] or [["Item"]]
-    except csv.Error as error:
-        raise KunturError(f"the table cannot be read: {error}", remedy="Save it as plain CSV.") from None
-    variables = check_variables(
-        split_list(header[0], " \t") if len(header) == 1 else [n.strip() for n in header]
-    )
-    if len(header) < len(variables):
-        return variables, lines[1:]
+    if not lines:
+        return [], []
+    delimiter = next((mark for mark in ",;\t" if mark in lines[0]), None)
+    if delimiter is None:
+        return check_variables(lines[0].replace('"', "").split()), [line.strip(" \t") for line in lines[1:]]
+    records = []
+    for line in lines:
+        try:
+            record = next(
+                csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True)
+            )
+        except csv.Error as error:
+            cause = f"the row {shorten(line)!r} is not CSV: {error}"
+            raise KunturError(cause, remedy="Close its quotes; a value cannot hold a line break.") from None
+        while record and not record[-1].strip():
+            record.pop()
+        if record:
+            records.append(record)
+    variables = check_variables([name.strip() for name in records[0]] if records else [])
     last = len(variables) - 1
-    return variables, ["\x1f".join([*record[:last], ",".join(record[last:]), ""]) for record in records]
+    padded = (record + [""] * (last - len(record)) for record in records[1:])
+    return variables, ["\x1f".join([*row[:last], delimiter.join(row[last:]), ""]) for row in padded]

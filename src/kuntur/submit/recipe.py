@@ -9,8 +9,8 @@ from __future__ import annotations
 from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.draft import Draft
-from kuntur.submit.queues import split_row
-from kuntur.submit.settings import Setting, key_of, shorten
+from kuntur.submit.queues import show_row, split_row
+from kuntur.submit.settings import Setting, key_of
 from kuntur.submit.steps import direct, files, policy, program, resources, universe
 from kuntur.submit.steps.requirements import Requirements, shapes_requirements
 
@@ -178,9 +178,7 @@ class Recipe:
                 step(job)
             changes = self._differences(ad)
         except KunturError as error:
-            item = (
-                f", for the item {shorten(self._batch.rows[int(self._row.value)])!r}" if self._items else ""
-            )
+            item = f", for the item {show_row(self._batch.rows[int(self._row.value)])}" if self._items else ""
             cause = f"{error.cause} (in job {self._proc.value}{item})"
             raise KunturError(cause, file=error.file, line=error.line, remedy=error.remedy) from None
         return changes
