@@ -1,0 +1,6 @@
+import sys
+
+from kuntur.collector.shell import Collector
+from kuntur.daemon.base import run
+
+sys.exit(run(Collector))

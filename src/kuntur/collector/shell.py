@@ -1,0 +1,148 @@
+"""The collector's process: it turns links and requests into events, and performs what the core decides."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import logging
+from collections.abc import AsyncGenerator
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from kuntur.classad import AdText, ClassAd
+from kuntur.classad.usermaps import use_config
+from kuntur.collector import queries
+from kuntur.collector.core import CollectorCore, HangUp, Log, OrderEnded, Send
+from kuntur.collector.peers import Role
+from kuntur.config import Config
+from kuntur.daemon.base import Daemon
+from kuntur.daemon.clock import now
+from kuntur.errors import KunturError
+from kuntur.wire.access import Caller, Denied
+from kuntur.wire.address import split_address
+from kuntur.wire.link import Link
+from kuntur.wire.messages.base import Message, Request
+from kuntur.wire.messages.matching import FromNegotiator
+from kuntur.wire.messages.pool import Advertise, Blame, Demand, Hello, OrderReply, WatchStartd
+
+ORDER_SECONDS = 100.0  # less than a command waits, so that it hears why
+MAX_ORDER_BYTES = 8 << 20
+INCOMING: dict[Role, Any] = {
+    Role.MASTER: Hello | Advertise | OrderReply,
+    Role.STARTD: Hello | Advertise | OrderReply,
+    Role.SCHEDD: Hello | Advertise | OrderReply | Demand | WatchStartd | Blame,
+    Role.NEGOTIATOR: FromNegotiator,
+}
+
+log = logging.getLogger("kuntur.collector")
+
+
+class Relay(Request, frozen=True):
+    subsystem: str
+    operation: str
+    name: str = ""
+    arguments: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class Collector(Daemon):
+    subsystem = "COLLECTOR"
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.core = CollectorCore(now())
+        self.links: dict[int, Link] = {}
+        self._link_numbers = itertools.count(1)
+        self._orders: dict[int, asyncio.Future[OrderReply | None]] = {}
+
+    async def start(self) -> None:
+        use_config(self.config)
+        self.server.operation("ads", queries.AdQuery, self._ads)
+        self.server.operation("relay", Relay, self._relay)
+        for role, incoming in INCOMING.items():
+            self.server.link(role.value, incoming, partial(self._accept, role))
+        addresses = self.config.get_list("COLLECTOR_HOST")
+        if not addresses:
+            raise KunturError("COLLECTOR_HOST is not set", remedy="Set CONDOR_HOST to this machine.")
+        await self.server.listen_on_network(split_address(addresses[0])[1])
+
+    def reconfigure(self, config: Config) -> None:
+        use_config(config)
+
+    def perform(self) -> None:
+        for effect in self.core.take_effects():
+            match effect:
+                case Send(number, message) if number in self.links:
+                    self.links[number].send(message)
+                case HangUp(number) if number in self.links:
+                    self.links[number].close()
+                case OrderEnded(number, reply):
+                    if (waiting := self._orders.get(number)) and not waiting.done():
+                        waiting.set_result(reply)
+                case Log(text, warning):
+                    log.log(logging.WARNING if warning else logging.INFO, "%s", text)
+
+    def _accept(self, role: Role, link: Link, caller: Caller) -> _Listener:
+        number = next(self._link_numbers)
+        self.links[number] = link
+        self.core.on_connect(number, role, link.peer)
+        return _Listener(self, number)
+
+    def _ads(self, caller: Caller, query: queries.AdQuery) -> AsyncGenerator[list[AdText], None]:
+        own = (
+            [(self.name, ClassAd(self.own_ad("Collector")))]
+            if query.kind.lower() in ("", "collector")
+            else []
+        )
+        return queries.answer(query, itertools.chain(own, self.core.ads(query.kind)))
+
+    async def _relay(self, caller: Caller, relay: Relay) -> object:
+        arguments = bytes(relay.arguments)
+        if len(arguments) + len(relay.operation) > MAX_ORDER_BYTES:
+            raise KunturError(f"the order is over the limit of {MAX_ORDER_BYTES >> 20} MiB")
+        number = self.core.on_order(relay.subsystem, relay.name, relay.operation, arguments, caller)
+        waiting = self._orders[number] = asyncio.get_running_loop().create_future()
+        self.perform()
+        try:
+            reply = await asyncio.wait_for(waiting, ORDER_SECONDS)
+        except TimeoutError:
+            reply = None
+        finally:
+            del self._orders[number]
+        if reply is None:
+            raise KunturError(
+                f"the {relay.subsystem.lower()} did not answer; the order may or may not have taken effect",
+                remedy="See whether it is up with: kuntur status",
+            )
+        return _outcome(reply)
+
+
+class _Listener:
+    def __init__(self, collector: Collector, number: int) -> None:
+        self._collector = collector
+        self._number = number
+
+    def on_message(self, message: Message) -> None:
+        self._collector.core.on_message(self._number, message, now())
+        self._collector.perform()
+
+    def on_close(self) -> None:
+        del self._collector.links[self._number]
+        self._collector.core.on_close(self._number, now())
+        self._collector.perform()
+
+
+class _Failure(msgspec.Struct):
+    error: str
+    remedy: str | None = None
+
+
+def _outcome(reply: OrderReply) -> object:
+    try:
+        if reply.status == 200:
+            return msgspec.json.decode(reply.body)
+        failure = msgspec.json.decode(reply.body, type=_Failure)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise KunturError(f"the daemon's reply is malformed: {error}") from error
+    raise (Denied if reply.status == 403 else KunturError)(failure.error, remedy=failure.remedy)

@@ -1,0 +1,1 @@
+"""The negotiator: who gets which slot."""

@@ -1,0 +1,124 @@
+"""The jobs that wait, as their schedds report them."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+from math import isfinite
+from operator import attrgetter
+
+from kuntur.classad import AdText, references
+from kuntur.daemon.clock import Now
+from kuntur.negotiator.finder import Finder
+from kuntur.negotiator.ledger import Ledger, Submitter
+from kuntur.negotiator.limits import parse_limits
+from kuntur.negotiator.reads import job_for_matching
+from kuntur.wire.messages.pool import ClassDemand, Demand
+
+
+@dataclass(slots=True, eq=False)
+class Schedd:
+    name: str
+    classes: dict[int, JobClass] = field(default_factory=dict)
+    significant_version: int = 0
+    heard_at: float = 0.0
+    silent_until: float = 0.0
+    offered: dict[int, int] = field(
+        default_factory=dict
+    )  # unsettled offers by class, which outlive a withdrawal
+
+
+class JobClass:
+    def __init__(self, schedd: Schedd, number: int, submitter: Submitter, texts: AdText) -> None:
+        self.schedd = schedd
+        self.number = number
+        self.submitter = submitter
+        self.idle = 0
+        self.order = (0, 0, 0)
+        self.stuck_since = 0.0  # when its next job became that
+        self.holds = 0
+        self.next_preemption = 0.0
+        self.preemption_offset = 0
+        self.free: Finder | None = None
+        self.whole: Finder | None = None
+        self.ad = ad = job_for_matching(texts)
+        found = references(ad, texts)
+        self.reads = frozenset(found.target)
+        self.volatile = found.volatile
+        # A request or a limit that reads the slot is known only once there is one.
+        self.limits = parse_limits(ad.get_str("ConcurrencyLimits", ""))
+        cores = ad.get_float("RequestCpus", 1.0)
+        self.cores = max(cores, 1.0) if isfinite(cores) else 1.0
+        failed_on = ad.evaluate("FailedOnStartds")
+        self.failed_on = (
+            {name for name in failed_on if isinstance(name, str)} if isinstance(failed_on, list) else set()
+        )
+        # A schedd reuses a claim for the classes that have the same shape.
+        requests = sorted(
+            item for item in ad.own.items() if item[0].startswith(("request", "concurrencylimits"))
+        )
+        self.shape = zlib.crc32(repr(requests).encode())
+
+    @property
+    def wanted(self) -> int:
+        return self.idle - self.schedd.offered.get(self.number, 0)
+
+    @property
+    def next_job(self) -> str:
+        return f"{self.order[1]}.{self.order[2]}"
+
+
+class Demands:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.schedds: dict[str, Schedd] = {}
+        self.waiting: dict[Submitter, None] = {}
+
+    def all_classes(self) -> list[JobClass]:
+        return [jobs for submitter in self.waiting for jobs in submitter.classes]
+
+    def apply(self, name: str, demand: Demand, now: Now) -> None:
+        schedd = self.schedds.get(name) or self.schedds.setdefault(name, Schedd(name))
+        schedd.significant_version = demand.significant_version
+        schedd.heard_at, schedd.silent_until = now.steady, 0.0
+        touched = self._withdraw_all(schedd) if demand.snapshot else {}
+        for change in demand.classes:
+            self._change(schedd, change, touched, now)
+        self._sort(touched)
+
+    def forget(self, name: str) -> None:
+        if schedd := self.schedds.pop(name, None):
+            self._sort(self._withdraw_all(schedd))
+
+    def _change(self, schedd: Schedd, change: ClassDemand, touched: dict[Submitter, None], now: Now) -> None:
+        jobs = schedd.classes.get(change.class_id)
+        if jobs and (change.idle <= 0 or change.ad is not None):
+            del schedd.classes[change.class_id]
+            jobs.idle = 0
+            touched[jobs.submitter] = None
+            jobs = None
+        if change.idle > 0 and change.ad is not None:
+            jobs = JobClass(schedd, change.class_id, self._ledger.submitter(change.submitter, now), change.ad)
+            schedd.classes[change.class_id] = jobs
+            jobs.submitter.classes.append(jobs)
+        if jobs:
+            if jobs.order != change.order or not jobs.idle:
+                jobs.stuck_since = now.steady
+            jobs.idle, jobs.order = change.idle, change.order
+            touched[jobs.submitter] = None
+
+    def _withdraw_all(self, schedd: Schedd) -> dict[Submitter, None]:
+        classes, schedd.classes = schedd.classes, {}
+        for jobs in classes.values():
+            jobs.idle = 0
+        return {jobs.submitter: None for jobs in classes.values()}
+
+    def _sort(self, submitters: dict[Submitter, None]) -> None:
+        for submitter in submitters:
+            submitter.classes = sorted(
+                (jobs for jobs in submitter.classes if jobs.idle), key=attrgetter("order")
+            )
+            if submitter.classes:
+                self.waiting[submitter] = None
+            else:
+                self.waiting.pop(submitter, None)
