@@ -1,0 +1,71 @@
+"""One run's requests to its schedd, repeated until they get through."""
+
+from __future__ import annotations
+
+import errno
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from kuntur.errors import KunturError
+from kuntur.transfer.conversation import Conversation
+from kuntur.transfer.errors import Broken, Damaged, Record, TransferError
+from kuntur.transfer.frames import FrameReader, FrameWriter
+from kuntur.transfer.watch import Watch
+
+MAX_DAMAGED_TRIES = 5
+MAX_PAUSE_SECONDS = 2.0
+REFUSAL_SECONDS = 10.0  # a schedd that has just restarted may not know the run yet
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(self, conversation: Conversation, ticket: str, watch: Watch, patience: float) -> None:
+        self.watch = watch
+        self._conversation = conversation
+        self._ticket = ticket
+        self._patience = patience
+
+    def ask(
+        self,
+        action: str,
+        arguments: Record,
+        write: Callable[[FrameWriter], None] | None = None,
+        patience: float | None = None,
+    ) -> FrameReader:
+        """The actions are described in kuntur.transfer.worker."""
+
+        def write_request(writer: FrameWriter) -> None:
+            writer.record(arguments)
+            if write is not None:
+                write(writer)
+
+        headers = {"Ticket": self._ticket, "Action": action}
+        return self._conversation.ask("sandbox", headers, write_request, patience or self._patience)
+
+    def persist(self, attempt: Callable[[], T]) -> T:
+        """Wait out an absent schedd for as long as the watch allows, and other troubles for a while."""
+        pause, damaged, refused_at = 0.0, 0, None
+        while True:
+            try:
+                return attempt()
+            except TransferError:
+                self.hang_up()
+                raise
+            except Damaged as error:
+                if (damaged := damaged + 1) >= MAX_DAMAGED_TRIES:
+                    cause = f"the transfer with {self._conversation.endpoint} keeps failing: {error}"
+                    raise TransferError(cause, errno.EBADMSG, blame="network", retry=True) from error
+            except Broken:
+                pass
+            except KunturError as error:
+                refused_at = refused_at or time.monotonic()
+                if time.monotonic() - refused_at > REFUSAL_SECONDS:
+                    raise TransferError(error.cause, errno.EACCES, blame="network", retry=True) from error
+            self.hang_up()
+            self.watch.sleep(pause)
+            pause = min(pause * 2 + 0.05, MAX_PAUSE_SECONDS)
+
+    def hang_up(self) -> None:
+        self._conversation.close()

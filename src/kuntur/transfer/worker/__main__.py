@@ -1,0 +1,146 @@
+"""python -m kuntur.transfer.worker OWNER FOLDER, with the schedd's socket as stdin.
+
+Each descriptor that arrives there is a channel, and gets a thread. The worker ends with that socket.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import pwd
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from setproctitle import setproctitle
+
+from kuntur.eventlog import append_events
+from kuntur.jobs.codes import HoldCode
+from kuntur.transfer.errors import Broken, Damaged, Record, TransferError, file_error
+from kuntur.transfer.landing import sync_folder
+from kuntur.transfer.worker import receiving, sending, spool
+from kuntur.transfer.worker.channel import Channel, Exchange
+
+TIDY_SECONDS = 3
+
+Handler = Callable[[Exchange], Record]
+
+
+def main(owner: str, folder: str) -> None:
+    setproctitle(f"condor_files {owner}")
+    for number in (signal.SIGINT, signal.SIGHUP):  # meant for the daemons on the same terminal
+        signal.signal(number, signal.SIG_IGN)
+    receiver = receiving.Receiver()
+    handlers: dict[str, Handler] = {
+        "list": sending.send_list,
+        "file": sending.send_file,
+        "retrieve": sending.send_spooled_output,
+        "output": receiver.output,
+        "checkpoint": receiver.checkpoint,
+        "spool": receiver.spool_input,
+        "progress": receiver.progress,
+        "discard": receiver.discard,
+        "stream": receiving.append_stream,
+        "log": _append_log,
+        "forget": _forget,
+    }
+    try:
+        _become(owner, folder)
+    except TransferError as error:
+        handlers = dict.fromkeys(handlers, _refuser(error))
+    control = socket.socket(fileno=0)
+    with suppress(OSError):
+        while descriptors := socket.recv_fds(control, 1, 1)[1]:
+            channel = Channel(socket.socket(fileno=descriptors[0]))
+            threading.Thread(target=_serve, args=(channel, handlers), daemon=True).start()
+    signal.alarm(TIDY_SECONDS)  # the user's file system may be hung
+    receiver.discard_all()
+    os._exit(0)
+
+
+def _become(owner: str, folder: str) -> None:
+    """Enter the user's part of the spool and, if this is root, take the user's ids for good."""
+    try:
+        account = pwd.getpwnam(owner) if os.getuid() == 0 else None
+    except KeyError:
+        cause = f"the access point has no account named {owner}"
+        raise TransferError(cause, errno.EPERM, hold_code=HoldCode.UNKNOWN_USER) from None
+    try:
+        if not os.path.isdir(folder):
+            os.mkdir(folder, 0o700)
+            sync_folder(os.path.dirname(folder))
+        os.chdir(folder)
+        if account is not None:
+            if os.stat(".").st_uid != account.pw_uid:
+                _hand_over(account.pw_uid, account.pw_gid)
+            os.initgroups(owner, account.pw_gid)
+            os.setgid(account.pw_gid)
+            os.setuid(account.pw_uid)
+    except OSError as error:
+        raise file_error(f"work in the spool as {owner}", error) from error
+
+
+def _hand_over(user: int, group: int) -> None:
+    """The folder is new, or root has copied the spool. The top comes last, so a cut run is repeated."""
+    if os.stat(".").st_uid == 0:
+        for _, _, names, descriptor in os.fwalk(".", topdown=False):
+            for name in names:
+                os.chown(name, user, group, dir_fd=descriptor, follow_symlinks=False)
+            os.fchown(descriptor, user, group)
+    os.chown(".", user, group)
+
+
+def _serve(channel: Channel, handlers: dict[str, Handler]) -> None:
+    try:
+        while True:
+            exchange = channel.next_exchange()
+            exchange.finish(_perform(handlers[exchange.order["action"]], exchange))
+    except Broken:
+        pass
+    finally:
+        channel.close()
+
+
+def _perform(handler: Handler, exchange: Exchange) -> Record:
+    try:
+        return handler(exchange)
+    except Broken as error:
+        if not isinstance(error, Damaged) and not exchange.body_ended:
+            raise
+        exchange.writer.record({"damaged": str(error)})
+        return {"unfinished": True}
+    except TransferError as error:
+        failure = error
+    except OSError as error:
+        failure = file_error(f"use {error.filename or 'a file'}", error)
+    except ValueError as error:  # a NUL in a path, for one
+        failure = TransferError(f"a file name cannot be used: {error}", errno.EINVAL)
+    exchange.writer.record(failure.record())
+    return failure.record()
+
+
+def _append_log(exchange: Exchange) -> Record:
+    order = exchange.order
+    if not os.path.isabs(order["path"]):
+        raise TransferError(f"the log {order['path']} is not an absolute path", errno.EINVAL)
+    return {"offset": append_events(order["path"], order["texts"], check_from=order["check_from"])}
+
+
+def _forget(exchange: Exchange) -> Record:
+    spool.remove(exchange.order["job"])
+    return {}
+
+
+def _refuser(error: TransferError) -> Handler:
+    def refuse(exchange: Exchange) -> Record:
+        exchange.writer.record(error.record())
+        return error.record() | {"unfit": True}
+
+    return refuse
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
