@@ -58,10 +58,10 @@ def parse_ads(text: str, name: str, form: str | None = None) -> list[ClassAd]:
 def form_of(text: str) -> str:
     """JSON and the new syntax use the same brackets with opposite meanings, so the second one decides."""
     lines = text[:65536].split("\n")
-    text = "".join([line.strip() for line in lines if not line.lstrip().startswith("#")])
+    text = "".join([line.strip() for line in lines if not line.lstrip().startswith(("#", "//"))])
     first, second = text[:1], text[1:].lstrip()[:1]
     if first == "<":
         return "xml"
     if first + second in ("[{", '{"') or text.replace(" ", "") == "[]":
         return "json"
-    return "new" if first in ("[", "{") or text.startswith(("//", "/*")) else "long"
+    return "new" if first in ("[", "{") or text.startswith("/*") else "long"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _BANNERS = ("***", "--")  # between ads in a history file and in condor_q's output
+_COMMENTS = ("#", "//")
 _REWRITE = "Correct the file, or write it again if it was cut short."
 
 
@@ -32,7 +33,7 @@ def read_long(text: str) -> list[ClassAd]:
             content = line.strip()
             if not content or content.startswith(_BANNERS):
                 ads.append(ClassAd())
-            if not content or content.startswith(("#", *_BANNERS)):
+            if not content or content.startswith(_COMMENTS + _BANNERS):
                 continue
             try:
                 attribute = known[line] = _long_attribute(content)
@@ -101,11 +102,12 @@ def read_json(text: str) -> list[ClassAd]:
     import json
     import re
 
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"(?:[\s,\[\]]++|#.*)*+")
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"(?:[\s,\[\]]++|#.*|//.*)*+")
     ads: list[ClassAd] = []
     at = open_arrays = 0
     while (skipped := gap.match(text, at)) is not None:
-        open_arrays += skipped[0].count("[") - skipped[0].count("]")
+        brackets = re.sub("(?:#|//).*", "", skipped[0])
+        open_arrays += brackets.count("[") - brackets.count("]")
         if (start := skipped.end()) == len(text):
             break
         try:

@@ -116,7 +116,11 @@ def main(arguments: Arguments) -> int:
     ads: list[ClassAd] = []
     for path, form in options.inputs:
         text = read_text(path)
-        ads += parse_ads(text, "standard input" if path == "-" else path, form)
+        name = "standard input" if path == "-" else path
+        found = parse_ads(text, name, form)
+        if not found:
+            warn(f"{name} holds no ads")
+        ads += found
         if options.form == "auto":
             options.form = form if form in FORMS else form_of(text)
     for transform in transforms:

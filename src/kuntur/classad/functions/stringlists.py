@@ -15,6 +15,8 @@ _BLANKS = " \t\n\r\f\v"
 
 
 def items_of(text: str, separators: str = SEPARATORS) -> list[str]:
+    if separators == SEPARATORS and text.isprintable():  # then the only white space is the blank
+        return text.replace(",", " ").split()
     text = text.translate(dict.fromkeys(map(ord, set(separators)), "\0"))
     return [item for part in text.split("\0") if (item := part.strip(_BLANKS))]
 
