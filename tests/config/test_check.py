@@ -23,9 +23,11 @@ def findings(text):
         ("COLLECTOR_PORT = high", "malformed", "not an integer"),
         ("SCHEDD.COLLECTOR_PORT = high", "malformed", "not an integer"),
         ("COUNT_HYPERTHREAD_CPUS = maybe", "malformed", "true or false"),
+        ("SLOT2_START = Cpus >", "malformed", "not a valid expression"),
         ("LOG = $INT(LOCAL_DIR)", "malformed", "$INT"),
         ("LOCAL_DIR = $(LOG)", "malformed", "LOCAL_DIR -> LOG -> LOCAL_DIR"),
         ("CONDOR_HOST = cm # the manager", "warning", "comment"),
+        ("CM = \u201ccm\u201d\nCONDOR_HOST = $(CM)", "warning", "curly"),
         ("warning : old layout", "warning", "old layout"),
     ],
 )
@@ -44,6 +46,9 @@ def test_a_setting_that_will_not_work_is_found(line, kind, words):
         "BIG = true\nif $(BIG)\nendif",
         "Site = 1\nSUBMIT_ATTRS = +Site",
         "SCHEDD.LOG = /x\nDETECTED_MEMORY = 100\nMINUTE = 60",
+        "GROUP_NAMES = a, a.b\nGROUP_QUOTA_a.b = 3",
+        "SLOT2_START = false\nSLOT2_Site = 1\nSTARTD_ATTRS = Site",
+        "use FEATURE : GPUs\nuse POLICY : Desktop\nuse POLICY : Hold_If_Memory_Exceeded",
         "use ROLE : Personal\nuse SECURITY : Strong",
     ],
 )

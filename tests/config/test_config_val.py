@@ -25,6 +25,14 @@ def test_templates_are_listed_and_shown(config_val):
     )
 
 
+def test_included_files_are_listed_after_the_file_that_includes_them(config_val, tmp_path):
+    (tmp_path / "config").write_text("include : $(CONFIG_ROOT)/part\nOwn = 1\nOWN = 2\n")
+    (tmp_path / "part").write_text("PART = 1\n")
+    assert config_val("-config").stdout == f"\t{tmp_path}/config\n\t{tmp_path}/part\n"
+    summary = config_val("-summary").stdout.splitlines()
+    assert [line for line in summary if " = " in line] == ["Own = 2", "PART = 1"]
+
+
 def test_a_default_can_be_seen_under_a_setting(config_val):
     assert config_val("-default", "COLLECTOR_PORT").stdout == "9618\n"
     assert " # default: 9618\n" in config_val("-dump", "-v", "^COLLECTOR_PORT$").stdout

@@ -33,6 +33,14 @@ def test_the_personal_pool_reads_its_file_and_folder_whatever_its_path_holds(tmp
         assert (config.personal, config.get("L"), config.get("LOG")) == (True, "file folder", f"{home}/log")
 
 
+@pytest.mark.parametrize(("uid", "expected"), [(1000, "site mine"), (0, "site")])
+def test_a_users_own_file_comes_last_and_root_has_none(tmp_path, monkeypatch, uid, expected):
+    (tmp_path / ".condor").mkdir()
+    (tmp_path / ".condor" / "user_config").write_text("L = $(L) mine\n")
+    monkeypatch.setattr("os.geteuid", lambda: uid)
+    assert load(tmp_path, "L = site").get("L") == expected
+
+
 def test_the_personal_folder_is_per_host():
     host = subprocess.check_output(["uname", "-n"], text=True).strip()
     assert personal_home({"HOME": "/h"}) == f"/h/.local/state/kuntur/{host}"

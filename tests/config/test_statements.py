@@ -71,6 +71,14 @@ def test_a_mistake_is_placed_and_explained(text, line, words):
     assert words in str(caught.value)
 
 
+def test_an_optional_include_may_be_absent_but_may_not_fail():
+    assert read("include ifexist : $(NOPE)\ninclude ifexist command : no-such-program\nA = 1")[0] == {
+        "a": "1"
+    }
+    with pytest.raises(KunturError, match="status 1"):
+        read("include ifexist command : false")
+
+
 def test_a_command_that_hangs_is_ended():
     with pytest.raises(KunturError, match="ran past the limit"):
         command_output("sleep 600", None, None, seconds=0.1)

@@ -56,6 +56,10 @@ def test_what_was_written_can_be_read():
     assert of[Event.EXECUTE].host == "<127.0.0.1:9618>"
 
 
+def test_a_long_line_is_cut_between_characters():
+    assert first(Event.ABORT, words="x" + "é" * 9000).split("\n")[1] == "\tx" + "é" * 3999
+
+
 FORGERIES = [
     "\n",
     "\r",

@@ -10,7 +10,7 @@ from kuntur.cli.command import Arguments, command, warn
 from kuntur.config import Config, load_config
 from kuntur.config.detected import DETECTED
 from kuntur.config.macros import FunctionError
-from kuntur.config.settings import DEFAULT, Setting
+from kuntur.config.settings import DEFAULT, DETECTED_ORIGIN, Setting
 from kuntur.errors import KunturError
 
 USAGE = """
@@ -99,8 +99,8 @@ def _show(config: Config, words: list[str], switches: dict[str, str]) -> int:
     if "config" in switches:
         _show_files(config)
     if "summary" in switches:
-        _show_summary(config, words, switches)
-    elif "dump" in switches:
+        _show_summary(config, detected=switches["summary"] == "detected")
+    if "dump" in switches:
         _show_dump(config, words, switches)
     elif "macro" in switches:
         for word in words:
@@ -174,8 +174,7 @@ def _show_dump(config: Config, patterns: list[str], switches: dict[str, str]) ->
     for pattern, selected in selections:
         print(f"\n# Parameters with names that match {pattern}:" if pattern else "")
         for name in selected:
-            default = config.default(name)
-            if setting := default if "default" in switches else config.settings.get(name, default):
+            if setting := config.default(name) if "default" in switches else config.find(name):
                 _show_listed(config, setting, switches)
     if "verbose" not in switches:
         print("# Contributing configuration file(s):")
@@ -193,25 +192,24 @@ def _show_listed(config: Config, setting: Setting, switches: dict[str, str]) -> 
         if default and default.file == DEFAULT:
             notes.append(("default", default.raw))
         for label, text in notes:
-            print(f" # {label}: " + text.replace("\n", "\n #   "))
+            print(f" # {label}: " + (f"\n{text}".replace("\n", "\n #     ") if "\n" in text else text))
 
 
-def _show_summary(config: Config, patterns: list[str], switches: dict[str, str]) -> None:
-    names = list(config.settings)
-    wanted = {name for pattern in patterns or [""] for name in _matching(names, pattern)}
-    settings = [config.default(name) for name in DETECTED] if switches["summary"] == "detected" else []
+def _show_summary(config: Config, *, detected: bool) -> None:
+    settings = [config.default(name) for name in DETECTED] if detected else []
     for name, changed in config.settings.items():
         default = config.default(name)
-        if name in wanted and changed.file != DEFAULT and (default is None or default.raw != changed.raw):
+        if changed.file != DEFAULT and (default is None or default.raw != changed.raw):
             settings.append(changed)
-    by_file: dict[str, list[Setting]] = {}
+    by_file: dict[str, list[Setting]] = {file: [] for file in (DETECTED_ORIGIN, *config.files)}
     for setting in filter(None, settings):
         by_file.setdefault(setting.file, []).append(setting)
     print(f"# condor_config_val {CONDOR_VERSION}")
     for file, listed in by_file.items():
-        print(f"\n#\n# from {file}\n#")
+        if listed:
+            print(f"\n#\n# from {file}\n#")
         for setting in listed:
-            _show_listed(config, setting, switches)
+            print(_assignment(setting.name, setting.raw))
 
 
 def _show_template(wanted: str) -> None:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from kuntur.config.detected import DETECTED_NAMES
-from kuntur.config.knobs import Knob, all_knobs, default_of, find_knob
+from kuntur.config.knobs import Knob, all_knobs, area_knobs, default_of, find_knob
 from kuntur.config.knobs.foreign import FOREIGN, INTERNAL, UNSUPPORTED, foreign_kind
 from kuntur.config.macros import Expansion, FunctionError, MacroError, macro_names
 from kuntur.config.settings import DEFAULT, ENVIRONMENT, Config, Setting
@@ -18,11 +18,12 @@ MALFORMED, MISSPELT, UNKNOWN, WARNING = "malformed", "misspelt", "unknown", "war
 
 # Both cost milliseconds each, and after this many the reader has enough to do.
 _MAX_SUGGESTIONS = 100
-_MAX_MACRO_ERRORS = 5
+_MAX_MACRO_ERRORS = 3
 _SUBSYSTEMS = (
     "master collector negotiator schedd startd starter shadow submit tool dagman "
     "gridmanager job_router defrag credd shared_port my"
 )
+_SLOT_PREFIX = re.compile(r"^slot(_type_)?\d+_")
 # These hold programs of their own, whose references are expanded for each job.
 _EXPANDED_LATER = ("job_transform_", "submit_template_", "job_router_")
 
@@ -92,9 +93,9 @@ class _Check:
         key, bare = setting.name.lower(), _bare(setting)
         if error := self._macro_errors.get(key):
             return MALFORMED, f"{setting.name}: {error.cause}", error.remedy
-        prefix, dot, _ = key.partition(".")
-        knob = find_knob(bare)
-        if knob and dot and prefix not in self._prefixes and key not in self._used:
+        prefix = key.partition(".")[0]
+        knob = find_knob(bare) or _policy_of_one_slot(bare)
+        if knob and bare != key and prefix not in self._prefixes and key not in self._used:
             near = get_close_matches(prefix, self._prefixes, 1)
             remedy = f"Did you mean {near[0].upper()}.{bare.upper()}?" if near else "Remove the prefix."
             return (
@@ -112,11 +113,11 @@ class _Check:
         if kind == UNSUPPORTED:
             origin = f" (from `use {setting.template.partition('+')[0]}`)" if setting.template else ""
             return UNSUPPORTED, f"Kuntur does not support {setting.name}{origin}", "It has no effect."
-        return None if self._is_macro(setting) else self._unknown(setting)
+        return _typing_slip(setting) if self._is_macro(setting) else self._unknown(setting)
 
     def _is_macro(self, setting: Setting) -> bool:
         bare = _bare(setting)
-        names = {setting.name.lower(), bare, re.sub(r"^slot\d+_", "", bare)}
+        names = {setting.name.lower(), bare, _SLOT_PREFIX.sub("", bare)}
         return bool(setting.template or bare in DETECTED_NAMES or default_of(bare) or names & self._used)
 
     def _unknown(self, setting: Setting) -> tuple[str, str, str | None] | None:
@@ -145,20 +146,25 @@ class _Check:
             "expr": config.get_expr,
         }
         try:
-            value = config.get(setting.name)
-            if value and knob[1] in readers:
+            if config.get(setting.name) and knob[1] in readers:
                 readers[knob[1]](setting.name)
         except KunturError as error:
             return MALFORMED, error.cause, error.remedy
-        if value and knob[1] not in readers and re.search(r"\s#", value):
-            return (
-                WARNING,
-                f"the value of {setting.name} includes its # comment",
-                "Move that to its own line.",
-            )
-        if value and re.search("[\u201c\u201d\u2018\u2019]", value):
-            return WARNING, f"the value of {setting.name} has curly quotes", "Use straight ones."
-        return None
+        return _typing_slip(setting)
+
+
+def _policy_of_one_slot(name: str) -> Knob | None:
+    """The knob behind a name such as SLOT2_START."""
+    knob = find_knob(_SLOT_PREFIX.sub("", name))
+    return knob if knob and knob[1] == "expr" and knob in area_knobs("startd") else None
+
+
+def _typing_slip(setting: Setting) -> tuple[str, str, str | None] | None:
+    if re.search(r"[ \t]#", re.sub(r'"[^"]*"', "", setting.raw)):
+        return WARNING, f"the value of {setting.name} includes its # comment", "Move that to its own line."
+    if re.search("[\u201c\u201d\u2018\u2019]", setting.raw):
+        return WARNING, f"the value of {setting.name} has curly quotes", "Use straight ones."
+    return None
 
 
 def _bare(setting: Setting) -> str:

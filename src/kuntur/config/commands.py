@@ -18,6 +18,10 @@ MAX_SECONDS = 60
 MAX_OUTPUT_BYTES = 16 << 20
 
 
+class NoSuchCommand(KunturError):
+    pass
+
+
 def command_output(
     command: str, environ: Mapping[str, str] | None, cwd: str | None, seconds: float = MAX_SECONDS
 ) -> str:
@@ -31,7 +35,7 @@ def command_output(
         )
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise KunturError(
+        raise (NoSuchCommand if isinstance(error, FileNotFoundError) else KunturError)(
             f"cannot run the command `{command}`: {cause}", remedy="Check its name, quotes and permissions."
         ) from error
     deadline = time.monotonic() + seconds

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _WORDS = {"true": True, "t": True, "yes": True, "false": False, "f": False, "no": False}
 # For each operator, the signs of (our version - theirs) that satisfy it.
-_COMPARISONS = {"==": (0,), "!=": (-1, 1), ">=": (0, 1), "<=": (-1, 0), ">": (1,), "<": (-1,)}
+_COMPARISONS = {"==": (0,), "!=": (-1, 1), ">=": (0, 1), "<=": (-1, 0), ">": (1,), "<": (-1,), "=": (0,)}
 
 
 def literal_truth(text: str) -> bool | None:

@@ -175,6 +175,7 @@ DETECTED: dict[str, tuple[str, Callable[[Config], object]]] = {
     "IsStartd": _is("STARTD"),
     "IsStarter": _is("STARTER"),
     "IsSubmit": ("Whether the reader is condor_submit", lambda config: config.subsystem == "SUBMIT"),
+    "IsTool": ("Whether the reader is any other command", lambda config: config.subsystem == "TOOL"),
     "LOCALNAME": ("The reader's local name, or else SUBSYSTEM", lambda c: c.local_name or c.subsystem),
     "OPSYS": ("The operating system", lambda _: os.uname().sysname.upper()),
     "OPSYSANDVER": ("OPSYSNAME and OPSYSMAJORVER", lambda _: f"{_distribution()}{_version(0)}"),

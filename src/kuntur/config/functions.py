@@ -108,7 +108,10 @@ def _printf(pattern: str, value: object, conversions: str) -> str:
             value &= 0x7F
         elif conversion in "ouxX" and value < 0:
             value &= 2**64 - 1 if size or value < -(2**31) else 2**32 - 1
-    return f"{before}%{shape}{conversion}{after}" % (value,)
+    text = f"%{shape}{conversion}" % (value,)
+    if conversion == "o":
+        text = text.replace("0o", "0")
+    return before.replace("%%", "%") + text + after.replace("%%", "%")
 
 
 def _int(body: str, expansion: Expansion) -> str:

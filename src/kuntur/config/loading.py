@@ -132,6 +132,10 @@ def _read_folder(config: Config, folder: str) -> None:
         names = sorted(os.listdir(folder), key=os.fsencode)
     except FileNotFoundError:
         return
+    except NotADirectoryError:
+        cause = f"LOCAL_CONFIG_DIR names {folder}, which is no folder and was not read"
+        config.warnings.append(config.error("LOCAL_CONFIG_DIR", cause, "List files in LOCAL_CONFIG_FILE."))
+        return
     except OSError as error:
         raise config.error(
             "LOCAL_CONFIG_DIR",
@@ -177,6 +181,7 @@ def read_into(config: Config, text: str, file: str) -> None:
             except KunturError as error:
                 raise statement.error(error.cause, error.remedy) from error
     config.warnings += reader.warnings
+    config.files += dict.fromkeys(reader.files)
 
 
 def _assignment(statement: Statement) -> tuple[str, str] | None:

@@ -64,7 +64,7 @@ _FEATURES = {
         "SLOT_TYPE_$(1:1)_PARTITIONABLE = false",
         "NUM_SLOTS_TYPE_$(1:1) = $(2:$(NUM_CPUS))",
     ),
-    "GPUs": _template("Offer this machine's GPUs", "# The startd looks for GPUs unless it is told not to."),
+    "GPUs": _template("Offer this machine's GPUs", "STARTD_DETECT_GPUS = true"),
     "PeriodicCronHook": _cron_hook("PeriodicCronHook", "Periodic", "PERIOD = $(3)"),
     "ContinuousCronHook": _cron_hook("ContinuousCronHook", "WaitForExit", "PERIOD = 0"),
     "OneShotCronHook": _cron_hook("OneShotCronHook", "OneShot", "RECONFIG_RERUN = true", "KILL = true"),

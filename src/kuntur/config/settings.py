@@ -43,7 +43,7 @@ class Config:
         self.environ: Mapping[str, str] = {} if environ is None else environ
         self.personal = False
         self.root_folder: str = ""
-        self.files: list[str] = []  # the first file and the local ones, in the order read
+        self.files: list[str] = []  # in the order read
         self.warnings: list[KunturError] = []
         self.settings: dict[str, Setting] = {}  # by lower-case name, in the order last set
         self.used_while_reading: set[str] = set()
@@ -91,7 +91,8 @@ class Config:
                     f"adding to values has copied more than 1 GiB, through {setting.name} -> {setting.name}",
                     remedy="Write a long list as one value.",
                 )
-        self.settings.pop(key, None)
+        if replaced := self.settings.pop(key, None):
+            setting.name = replaced.name
         self.settings[key] = setting
         self._values.clear()
         self._detected.clear()

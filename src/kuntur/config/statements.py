@@ -280,11 +280,14 @@ class StatementReader:
                 "`include` is not allowed here", remedy="Write the included lines in its place."
             )
         optional, is_command, cache = _include_options(options)
+        if optional and not target:
+            return
         if not target:
             raise KunturError("`include` names nothing", remedy="Write `include : FILE`.")
         if is_command or target.endswith("|"):
-            target = target.removesuffix("|").strip()
-            text = self._output_of(target, cache and self._path(self._expand(cache)))
+            command = target.removesuffix("|").strip()
+            text = self._output_of(command, cache and self._path(self._expand(cache)), optional)
+            target = target if target.endswith("|") else f"{target} |"
         else:
             target = self._path(target)
             if optional and not os.path.exists(target):
@@ -299,15 +302,20 @@ class StatementReader:
     def _path(self, name: str) -> str:
         return os.path.join(self._cwd or "", name)
 
-    def _output_of(self, command: str, cache: str | None) -> str:
+    def _output_of(self, command: str, cache: str | None, optional: bool) -> str:
         if not self._allow_commands:
             raise KunturError("a command cannot be included here", remedy="Include a file with its output.")
-        from kuntur.config.commands import cached_output, command_output
+        from kuntur.config.commands import NoSuchCommand, cached_output, command_output
 
         self._commands += 1
-        if cache:
-            return cached_output(command, cache, self._environ, self._cwd)
-        return command_output(command, self._environ, self._cwd)
+        try:
+            if cache:
+                return cached_output(command, cache, self._environ, self._cwd)
+            return command_output(command, self._environ, self._cwd)
+        except NoSuchCommand:
+            if optional:
+                return ""
+            raise
 
 
 def _split_name(line: str) -> tuple[str, str]:

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 
     from kuntur.classad import ClassAd
 
-MAX_LINE_LENGTH = 8000
-_MAX_GENERIC_BYTES = 1023  # HTCondor's reader refuses more
+# HTCondor's reader cuts longer lines, in the middle of a character if need be, and then fails on them.
+MAX_LINE_BYTES = 8000
+MAX_GENERIC_BYTES = 950  # it shares 1,023 with the event's heading
 _RESOURCES = (("Cpus", "Cpus"), ("Disk", "Disk (KB)"), ("GPUs", "GPUs"), ("Memory", "Memory (MB)"))
 _TRANSFER_STAGES = {
     "queued": "Entered queue to transfer {} files\n",
@@ -35,12 +36,12 @@ def format_event(event: Event, cluster: int, proc: int, when: float, ad: ClassAd
     return f"{event.value:03d} ({cluster:03d}.{proc:03d}.000) {stamp} {body}...\n"
 
 
-def _line(text: str) -> str:
+def _line(text: str, limit: int = MAX_LINE_BYTES) -> str:
     """Users' text as part of one line. Since it never begins a line, it can neither open nor end an event."""
-    text = text[:MAX_LINE_LENGTH]
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else " " for character in text).strip()
+    text = text[:limit]
+    if not text.isprintable():
+        text = "".join(character if character.isprintable() else " " for character in text).strip()
+    return text if text.isascii() else text.encode()[:limit].decode(errors="ignore")
 
 
 def _why(reason: str) -> str:
@@ -209,7 +210,7 @@ def _shadow_exception(ad: ClassAd, *, reason: str) -> str:
 
 
 def _generic(ad: ClassAd, *, text: str) -> str:
-    line = _line(text).encode()[:_MAX_GENERIC_BYTES].decode(errors="ignore")
+    line = _line(text, MAX_GENERIC_BYTES)
     # HTCondor's reader takes what follows the time stamp for a line of its own, and fails on an empty one.
     return f"{line}\n" if line.strip() not in ("", "...") else f'"{line}"\n'
 
@@ -276,7 +277,7 @@ def _reconnect_failed(ad: ClassAd, *, reason: str, slot: str | None = None) -> s
 
 
 def _pre_skip(ad: ClassAd) -> str:
-    return f"PRE script return value is PRE_SKIP value\n{_node(ad)}"
+    return "PRE script return value is PRE_SKIP value\n" + (_node(ad) or "    No node is named\n")
 
 
 def _cluster_submit(ad: ClassAd, *, host: str) -> str:

@@ -9,6 +9,6 @@ def reference() -> str:
         "# Job log events\n\n"
         "An event opens with its number, the job's id and the local time, and closes with a line of three\n"
         "dots. A failure also has a line with `FailurePhase` and `FailureBlame`. A reason or\n"
-        "a note takes one line, of at most 8,000 characters; a GENERIC event, at most 1,023 bytes.\n\n"
+        "a note takes one line, of at most 8,000 bytes; a GENERIC event, at most 950.\n\n"
         f"| Number | Event | Meaning |\n|---|---|---|\n{rows}"
     )
