@@ -75,11 +75,13 @@ def evict(machine: Machine, claim: Claim, reason: str, kill: bool = False) -> No
 
 def stop(machine: Machine, claim: Claim, run: Run, cause: Cause, grace: float) -> None:
     """A later call can only bring the end forward."""
-    if run.killed or (grace > 0 and run.kill_at <= machine.now.steady + grace):
+    # The starter keeps to the grace itself, and then runs the job's clean-up. This is the backstop.
+    patience = grace + machine.policy.cleanup_grace if grace > 0 else machine.policy.killing_timeout
+    if run.killed or (grace > 0 and run.kill_at <= machine.now.steady + patience):
         return
     machine.tell_starter(claim, Evict(claim.name, run.id, cause, grace, run.evicted_because))
     run.killed = grace <= 0
-    run.kill_at = machine.now.steady + (machine.policy.killing_timeout if run.killed else grace)
+    run.kill_at = machine.now.steady + patience
     machine.wake_by(run.kill_at)
     machine.restate(claim.slot)
 

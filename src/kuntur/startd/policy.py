@@ -57,6 +57,7 @@ class Policy:
     claim_worklife: float
     match_timeout: float
     killing_timeout: float
+    cleanup_grace: float
     polling_interval: float
     update_interval: float
     blame_limit: int
@@ -86,6 +87,7 @@ def read_policy(config: Config) -> Policy:
         claim_worklife=worklife if worklife >= 0 else float("inf"),
         match_timeout=_seconds(config, "MATCH_TIMEOUT"),
         killing_timeout=_seconds(config, "KILLING_TIMEOUT"),
+        cleanup_grace=config.get_float("STARTER_CLEANUP_GRACE"),
         polling_interval=_seconds(config, "POLLING_INTERVAL"),
         update_interval=_seconds(config, "UPDATE_INTERVAL"),
         blame_limit=config.get_int("STARTD_BLAME_LIMIT"),
