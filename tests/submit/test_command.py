@@ -61,6 +61,7 @@ def test_an_error_comes_with_the_warning_that_explains_it(run):
     [
         (["job.sub"], "kuntur up"),
         (["-interactive"], "does not support -interactive"),
+        (["-pool", "127.0.0.1:1", "job.sub"], "Add -name"),
         (["job.sub", "other.sub"], "two submit files"),
         (["-dry-run", "no/such/folder", "job.sub"], "no/such/folder"),
         (["-a", "nonsense", "job.sub"], "-append:1:"),

@@ -153,6 +153,8 @@ class _Request:
 @command(USAGE)
 def main(arguments: Arguments) -> int:
     request = _Request(arguments)
+    if request.pool and not (request.schedd or request.address):
+        raise KunturError("-pool needs the name of a schedd in that pool", remedy="Add -name or -remote.")
     if request.file == "-" and not request.style and not request.ad_file:
         request.style = "verbose"
     config = load_config("SUBMIT")

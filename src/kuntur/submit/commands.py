@@ -4,7 +4,7 @@
 A row is: names | attribute | type | default | help. An attribute that opens with `=` takes the command's value
 as it is, and is another name for the command; the rest are worked out in `steps/`. A row that opens with `!` is
 a command that Kuntur does not act on, and one with `~` only tunes HTCondor's insides. A `*` in a name stands
-for any text. The table is text because that loads faster than as many tuples would read well.
+for any text. One line a row keeps the table readable.
 """
 
 from __future__ import annotations
@@ -59,8 +59,6 @@ requirements | Requirements | expr | | What a machine must satisfy, besides the 
 rank preferences | Rank | expr | 0.0 | Among matching machines, the highest value wins.
 image_size | ImageSize | size | | The first estimate of the job's memory, in KiB unless a unit follows.
 disk_usage | DiskUsage | size | | The first estimate of the job's scratch space, in KiB unless a unit follows.
-job_machine_attrs | =JobMachineAttrs | string | | Machine attributes to record in the job's ad at each run.
-job_machine_attrs_history_length | =JobMachineAttrsHistoryLength | int | 1 | For how many runs they are kept.
 # Files
 should_transfer_files ShouldTransferFiles | ShouldTransferFiles | choice | IF_NEEDED | YES, NO, or IF_NEEDED: only where the file system is not shared.
 when_to_transfer_output WhenToTransferOutput | WhenToTransferOutput | choice | ON_EXIT | ON_EXIT, ON_EXIT_OR_EVICT or ON_SUCCESS.
@@ -114,7 +112,6 @@ remove_kill_sig | =RemoveKillSig | signal | | That signal, on removal.
 hold_kill_sig | =HoldKillSig | signal | | That signal, on a hold.
 job_max_vacate_time | =JobMaxVacateTime | expr | | Seconds between that signal and SIGKILL.
 kill_sig_timeout | =KillSigTimeout | int | | An older form of `job_max_vacate_time`.
-want_graceful_removal | =WantGracefulRemoval | expr | | Whether a removed job gets that time.
 max_job_retirement_time | =MaxJobRetirementTime | expr | | Shortens the time for which the job may delay a preemption.
 # Scheduling
 priority prio JobPrio | JobPrio | int | 0 | Among one submitter's jobs, the highest goes first.
@@ -155,7 +152,10 @@ cron_day_of_week CronDayOfWeek | CronDayOfWeek | cron | * | Days of the week, 0 
 !noop_job | =IsNoopJob | expr | false | The job really runs.
 !noop_job_exit_code | =NoopJobExitCode | expr | | The job really runs.
 !noop_job_exit_signal | =NoopJobExitSignal | expr | | The job really runs.
-!match_list_length | =LastMatchListLength | int | 0 | Use `job_machine_attrs = Name`.
+!job_machine_attrs | =JobMachineAttrs | string | | Machine attributes are not copied to the job; LastRemoteHost names its last slot.
+!job_machine_attrs_history_length | =JobMachineAttrsHistoryLength | int | | Machine attributes are not copied to the job.
+!match_list_length | =LastMatchListLength | int | 0 | Earlier matches are not recorded; LastRemoteHost names the last slot.
+!want_graceful_removal | =WantGracefulRemoval | expr | true | A removed job always gets time to stop; shorten it with `job_max_vacate_time`.
 !next_job_start_delay | =NextJobStartDelay | expr | 0 | Starts are not spaced out.
 !run_as_owner | =RunAsOwner | bool | true | The machine's configuration decides which user runs a job.
 !load_profile | =LoadProfile | bool | false | It applies to Windows only.

@@ -132,12 +132,13 @@ class Recipe:
             if named.pop(key, None):
                 job.warn(key, f"{job.settings[key].name} has no effect: the schedd numbers the jobs")
         commands = dict.fromkeys(BY_NAME[key] for key in keys if key in BY_NAME and BY_NAME[key].direct)
+        overridden = {key.removeprefix("my.") for key in named}
         for step in (
             *_STEPS,
             *(_bind(direct.set_direct, command) for command in commands),
             *(_bind(resources.set_custom_request, key) for key in keys if resources.is_custom_request(key)),
         ):
-            self._run(step, {key[3:] for key in named})
+            self._run(step, overridden)
         for key, name in named.items():
             self._run(_bind(direct.set_attribute, key, name), set())
         self._requirements_vary = False

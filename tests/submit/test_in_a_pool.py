@@ -1,0 +1,101 @@
+"""condor_submit and condor_run against running daemons."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from pool import Pool, until
+
+HELD = "executable = /bin/true\nhold = true\n"
+
+
+@pytest.fixture(scope="module")
+def running_pool(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+        knobs = "NUM_CPUS = 2\nMEMORY = 1000\nMACHINE_RESOURCE_TPUs = 1\nSCHEDD_NAME = desk@localhost"
+        with Pool(tmp_path_factory.mktemp("pool"), knobs) as pool:
+            yield pool
+
+
+@pytest.fixture
+def pool(running_pool, tmp_path):
+    running_pool.work = tmp_path
+    yield running_pool
+    running_pool.run("condor_rm", "-all", check=False)
+    until(lambda: not queued(running_pool), "an empty queue")
+
+
+def queued(pool, attribute="ProcId"):
+    return pool.out("condor_q", "-af", attribute).split()
+
+
+def test_stdout_is_what_clients_parse(pool):
+    pool.write("job.sub", HELD + "queue 2\nexecutable = /bin/false\nqueue\n")
+    done = pool.run("condor_submit", "job.sub")
+    first = int(queued(pool, "ClusterId")[0])
+    assert (done.stderr, done.stdout.splitlines()) == (
+        "",
+        [
+            "Submitting job(s)...",
+            f"2 job(s) submitted to cluster {first}.",
+            f"1 job(s) submitted to cluster {first + 1}.",
+        ],
+    )
+    assert (
+        pool.out("condor_submit", "--terse", "job.sub")
+        == f"{first + 2}.0 - {first + 2}.1\n{first + 3}.0 - {first + 3}.0"
+    )
+
+
+def test_a_fault_in_the_last_job_queues_none(pool):
+    pool.write("job.sub", HELD + "queue 5\nexecutable = /bin/false\npriority = $(p)\nqueue p in 1 2 high\n")
+    done = pool.run("condor_submit", "job.sub", check=False)
+    assert done.returncode == 1 and "job.sub:5:" in done.stderr
+    assert queued(pool) == []
+
+
+def test_a_request_that_fits_no_machine_is_queued_with_a_warning(pool):
+    pool.write("job.sub", HELD + "request_memory = 8GB\nrequest_tpus = 1\nqueue\n")
+    done = pool.run("condor_submit", "job.sub")
+    assert (
+        "job.sub:3: request_memory = 8192 MiB fits no machine" in done.stderr
+        and "has 1000 MiB" in done.stderr
+    )
+    assert done.stderr.count("WARNING") == 1
+    assert queued(pool, "RequestMemory") == ["8192"]
+
+
+def test_a_schedd_is_reached_by_name_or_address(pool):
+    address = until(lambda: pool.out("condor_status", "-schedd", "-af", "MyAddress"), "the schedd's ad")
+    pool.submit(HELD + "queue", "-name", "desk@localhost", "-pool", pool.collector)
+    pool.submit(HELD + "queue", "-addr", address)
+    assert pool.run("condor_submit", "-name", "nobody", "job.sub", check=False).returncode == 1
+    assert len(queued(pool)) == 2
+
+
+def test_condor_run_gives_the_commands_output_and_status_and_leaves_no_file(pool):
+    pool.write("in.txt", "from here\n")
+    pool.env["STUDY"] = "tides"
+    done = pool.run(
+        "condor_run", "-a", "request_memory = 50", "cat in.txt; echo $STUDY >&2; exit 3", check=False
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (3, "from here\n", "tides\n")
+    assert os.listdir(pool.work) == ["in.txt"]
+
+
+def test_condor_run_removes_a_job_that_is_held(pool):
+    done = pool.run("condor_run", "-a", "periodic_hold = true", "sleep 60", check=False)
+    assert done.returncode == 1 and "was held" in done.stderr
+    until(lambda: not queued(pool), "the job to leave")
+
+
+def test_condor_run_takes_its_job_with_it(pool):
+    with subprocess.Popen(["condor_run", "sleep 60"], env=pool.env, cwd=pool.work) as run:
+        until(lambda: queued(pool, "JobStatus") == ["2"], "the job to run")
+        run.send_signal(signal.SIGTERM)
+        assert run.wait(30) == 130
+    until(lambda: not queued(pool), "the job to leave")
+    assert os.listdir(pool.work) == []
