@@ -114,7 +114,7 @@ def test_a_static_slot_is_claimed_whole_and_once():
 def test_start_is_asked_of_the_part_as_well_as_of_the_whole():
     bench = Bench('START = TARGET.Owner == "alice" && Memory > 500')
     assert "START is not true" in bench.answers[bench.offer(owner="bob")]
-    assert "its part of the slot" in bench.answers[bench.offer()]
+    assert "once it had claimed" in bench.answers[bench.offer()]
     assert not bench.answers[bench.offer(RequestMemory=600)]
 
 

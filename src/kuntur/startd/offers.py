@@ -84,13 +84,13 @@ def _victims(machine: Machine, offer: Offer, slot: Slot) -> list[Claim]:
 def _check_start(machine: Machine, slot: Slot, ad: ClassAd, share: Share, job: ClassAd) -> None:
     if not is_true(ad.evaluate("Start", job)):
         raise KunturError("START is not true for the job")
-    if slot.partitionable:
-        # The job would otherwise be matched, turned away on activation, and matched again without end.
-        part = dynamic_slot(machine, slot, share)
-        part.state, part.activity = "Claimed", "Idle"
-        part.entered_state = part.entered_activity = machine.now.wall
-        if not is_true(describe(machine, part).evaluate("Start", job)):
-            raise KunturError("START would not be true for the job in its part of the slot")
+    # The job would otherwise be matched, turned away on activation, and matched again without end.
+    claimed = describe(machine, dynamic_slot(machine, slot, share) if slot.partitionable else slot)
+    claimed.update({"State": '"Claimed"', "Activity": '"Idle"'})
+    for name in ("EnteredCurrentState", "EnteredCurrentActivity"):
+        claimed.set(name, int(machine.now.wall))
+    if not is_true(claimed.evaluate("Start", job)):
+        raise KunturError("START would no longer be true for the job once it had claimed its slot")
 
 
 def _preempt(machine: Machine, successor: Successor, victims: list[Claim]) -> None:
