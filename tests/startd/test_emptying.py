@@ -116,8 +116,9 @@ def test_a_quick_drain_skips_retirement_drops_waiting_offers_and_can_resume():
     claim = bench.run_job()
     waiting = bench.offer(preempts=[claim], RequestCpus=4)
     drain(bench, Haste.QUICK, resume=True)
-    assert bench.graces(claim) == [600] and "draining" in bench.answers[waiting]
+    assert bench.graces(claim) == [600]
     bench.leaves(claim)
+    assert waiting not in bench.starters
     assert bench.state("slot1") == "Unclaimed/Idle" and "Draining" not in bench.slot()
 
 

@@ -133,11 +133,11 @@ def test_rank_hands_a_static_slot_from_a_guest_to_the_owner_and_not_back():
     bench = Bench(OWNER_FIRST + "NUM_SLOTS = 1")
     guest = bench.run_job(owner="guest")
     owner = bench.offer(owner="owner", preempts=[guest])
-    assert owner not in bench.answers and bench.graces(guest) == [600]
+    assert bench.answers[owner] == "" and bench.graces(guest) == [600]
     assert bench.slot().evaluate("PreemptingUser") == "owner@lab"
     assert "promised" in bench.answers[bench.offer(owner="owner", preempts=[guest])]
     bench.leaves(guest)
-    assert (bench.answers[owner], bench.slot().evaluate("ClaimName")) == ("", owner)
+    assert bench.slot().evaluate("ClaimName") == owner
     assert "RANK" in bench.answers[bench.offer(owner="guest", preempts=[owner])]
 
 
@@ -147,10 +147,10 @@ def test_a_large_job_preempts_several_and_nobody_takes_their_room_meanwhile():
     owner = bench.offer(owner="owner", preempts=guests[:2], RequestCpus=3, RequestDongles=2)
     assert bench.answers[bench.offer()], "the free core is promised too"
     bench.leaves(guests[0])
-    assert bench.answers[bench.offer()] and owner not in bench.answers
+    assert bench.answers[bench.offer()] and owner not in bench.starters
     bench.leaves(guests[1])
     assert bench.slot("slot1_1").evaluate("AssignedDongles") == "red,green"
-    assert bench.answers[owner] == "" and not bench.graces(guests[2])
+    assert owner in bench.starters and not bench.graces(guests[2])
 
 
 def test_nobody_is_evicted_for_a_job_that_would_still_not_fit():

@@ -10,7 +10,7 @@ from kuntur.startd.effects import CloseStarter, Dial, HangUp, SpawnStarter
 from kuntur.startd.slots import dynamic_slot
 from kuntur.startd.state import Claim, Machine, Schedd, Slot, Successor
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened
-from kuntur.wire.messages.pool import Offer, OfferAnswer
+from kuntur.wire.messages.pool import Offer
 
 LINGER_SECONDS = 10.0  # a link outlasts its last claim, since the next one often follows
 
@@ -91,9 +91,8 @@ def forget_claim(machine: Machine, claim: Claim) -> None:
     machine.wake_by(machine.now.steady)  # a drain or a shutdown may be complete, or the owner back
 
 
-def dismiss_successor(machine: Machine, successor: Successor, refusal: str = "") -> None:
-    """Answer its offer and give back the room held for it. A victim not yet told to leave stays."""
-    machine.answers.append(OfferAnswer(successor.offer.claim, refusal))
+def dismiss_successor(machine: Machine, successor: Successor) -> None:
+    """Give back the room that was held for it. A victim whose job has not been told to leave stays."""
     del machine.successors[successor.offer.claim]
     for share in successor.held:
         restore(successor.slot.ad, share)

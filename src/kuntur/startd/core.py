@@ -71,7 +71,7 @@ class StartdCore:
                 machine.log(f"taking no jobs for {rest:.0f} s: {machine.health.complaint}")
                 emptying.close_machine(machine, Haste.PEACEFUL)
         elif successor := machine.successors.get(message.claim):
-            dismiss_successor(machine, successor, "the negotiator withdrew it")
+            dismiss_successor(machine, successor)
         elif claim := machine.claims.get(message.claim):
             claim.ending = claim.ending or message.reason or "the negotiator ended it"
             machine.touch(claim.slot, urgent=True)

@@ -69,7 +69,7 @@ def shut_down(machine: Machine, haste: Haste) -> None:
 def close_machine(machine: Machine, haste: Haste) -> None:
     """The machine has just stopped taking jobs."""
     for successor in list(machine.successors.values()):
-        dismiss_successor(machine, successor, machine.why_closed())
+        dismiss_successor(machine, successor)
     for claim in list(machine.claims.values()):
         _hurry(machine, claim, haste)
     announce_change(machine)

@@ -16,15 +16,14 @@ from kuntur.wire.messages.pool import Offer, OfferAnswer
 
 
 def on_offer(machine: Machine, offer: Offer) -> None:
-    """One that preempts is answered when its claim opens, or when it is given up."""
-    try:
-        if offer.claim in machine.claims:
-            machine.answers.append(OfferAnswer(offer.claim))
-        elif offer.claim not in machine.successors:
+    refusal = ""
+    if offer.claim not in machine.claims and offer.claim not in machine.successors:
+        try:
             _accept(machine, offer)
-    except KunturError as error:
-        machine.answers.append(OfferAnswer(offer.claim, error.cause))
-        machine.log(f"refused {offer.slot} to {offer.submitter}: {error.cause}")
+        except KunturError as error:
+            refusal = error.cause
+            machine.log(f"refused {offer.slot} to {offer.submitter}: {refusal}")
+    machine.answers.append(OfferAnswer(offer.claim, refusal))
     if slot := machine.slots.get(offer.slot):
         machine.touch(slot)
     machine.publish_at = machine.now.steady
@@ -52,7 +51,6 @@ def _accept(machine: Machine, offer: Offer) -> None:
         )
     else:
         open_claim(machine, offer, slot, share, rank)
-        machine.answers.append(OfferAnswer(offer.claim))
 
 
 def _offered_slot(machine: Machine, offer: Offer) -> Slot:
