@@ -105,16 +105,18 @@ class Starters:
         await ready
 
     def _test_machine(self) -> None:
-        containers = try_containers(self._config, self._settings.container_flags)
+        own, containers = try_containers(self._config, self._settings.container_flags)
         if containers.complaint:
             log.warning("%s", containers.complaint)
-        self._settings = msgspec.structs.replace(self._settings, container_command=containers.command)
+        self._settings = msgspec.structs.replace(
+            self._settings, container_commands=(own.command, containers.command)
+        )
         self._capabilities = _ALWAYS_ABLE | containers.attributes | transfer.capabilities(self._config)
 
     def reconfigure(self, config: Config) -> None:
         """For the starters that come later. Raises KunturError, and changes nothing, if a knob is faulty."""
-        tested = self._settings.container_command
-        self._settings = msgspec.structs.replace(read_settings(config), container_command=tested)
+        tested = self._settings.container_commands
+        self._settings = msgspec.structs.replace(read_settings(config), container_commands=tested)
         self._config = config
 
     def capabilities(self) -> AdText:

@@ -19,6 +19,8 @@ from kuntur.transfer import Sandbox, Transfers
 
 SCRATCH_MACRO = "$$(CondorScratchDir)"
 
+_OWN_ACCOUNT = own_account()  # looked up in the template, so that all starters share what that loads
+
 
 def _long_form(texts: AdText) -> str:
     return "".join([f"{name} = {to_old(text)}\n" for name, text in texts.items()])
@@ -34,7 +36,6 @@ class Claim:
         self._execute = execute
         self._scratch_stem = f"{execute}/{scratch_prefix(os.getpid())}"
         self._runs = 0
-        self._own_account = own_account()
         self._accounts: dict[str, Account] = {}
         self._slot_texts: AdText | None = None
         self._cluster_texts: AdText = {}
@@ -53,9 +54,7 @@ class Claim:
             self._cluster_texts = launch.job.cluster_ad
             self._cluster = ClassAd(self._cluster_texts)
             self._overridden = None
-        return Run(
-            launch, ClassAd(launch.job.job_ad, self._cluster), self.slot, self.settings, self._own_account
-        )
+        return Run(launch, ClassAd(launch.job.job_ad, self._cluster), self.slot, self.settings, _OWN_ACCOUNT)
 
     def account(self, name: str) -> Account:
         if name not in self._accounts:

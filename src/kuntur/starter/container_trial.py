@@ -27,16 +27,29 @@ class Verdict(NamedTuple):
     complaint: str
 
 
-def try_containers(config: Config, extra_flags: list[str]) -> Verdict:
+def try_containers(config: Config, extra_flags: list[str]) -> tuple[Verdict, Verdict]:
+    """For the daemon's own account, and for the others whose jobs it runs, who may need other flags."""
     name = config.get("SINGULARITY")
     program = shutil.which(name) if name else None
     if program is None:
         is_wanted = name and config.is_set("SINGULARITY")
-        return Verdict([], {}, f"SINGULARITY = {name} is not a program" if is_wanted else "")
-    with tempfile.TemporaryDirectory(prefix="kuntur-container-", ignore_cleanup_errors=True) as folder:
-        # What works for root may not work for the users whose jobs it runs.
-        user = pwd.getpwnam("nobody") if os.getuid() == 0 and not config.personal else None
-        return _Trial(os.path.abspath(program), folder, user, extra_flags).verdict()
+        absent = Verdict([], {}, f"SINGULARITY = {name} is not a program" if is_wanted else "")
+        return absent, absent
+    own = _try_as(None, program, extra_flags)
+    if os.getuid() != 0 or config.personal:
+        return own, own
+    try:
+        return own, _try_as(pwd.getpwnam("nobody"), program, extra_flags)
+    except KeyError:
+        return own, Verdict([], {}, "containers cannot be tested, since there is no user nobody")
+
+
+def _try_as(user: pwd.struct_passwd | None, program: str, extra_flags: list[str]) -> Verdict:
+    try:
+        with tempfile.TemporaryDirectory(prefix="kuntur-container-", ignore_cleanup_errors=True) as folder:
+            return _Trial(os.path.abspath(program), folder, user, extra_flags).verdict()
+    except OSError as error:
+        return Verdict([], {}, f"containers cannot be tested: {error}")
 
 
 class _Trial:

@@ -47,10 +47,11 @@ def mount(source: str, target: str, *options: str) -> list[str]:
 
 def wrap(run: Run, words: list[str], variables: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     """The command and variables that run `words` in the image. An empty program is the image's own."""
-    if not run.settings.container_command:
+    tested = run.settings.container_commands[run.account.foreign]
+    if not tested:
         reason = "this machine cannot run containers: Apptainer is missing, or failed its test"
         raise Failed("machine", reason, HoldCode.BAD_CONTAINER_IMAGE, errno.ENOSYS, retry=True)
-    apptainer, *flags = run.settings.container_command
+    apptainer, *flags = tested
     own, inside = f"{run.scratch}/{_OWN_FOLDER}", scratch_inside(run)
     with run.account:
         os.makedirs(own, 0o700, exist_ok=True)

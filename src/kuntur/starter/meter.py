@@ -94,7 +94,8 @@ class Meter:
         self._walk_seconds += time.monotonic() - began
         self._walk_due = steady() + _WALK_REST_FACTOR * self._walk_seconds
         self._run.usage.note_disk(self._walked_bytes)
-        if self._disk_kib and self._walked_bytes > self._disk_kib * 1024:
+        # The clean-up is spared, since it may be what frees the space.
+        if self._disk_kib and self._walked_bytes > self._disk_kib * 1024 and self._run.phase != "cleanup":
             reason = (
                 f"Job has gone over its disk limit of {self._disk_kib} KiB. Last measured usage: "
                 f"{self._run.usage.disk_kib} KiB. Consider resubmitting with a higher request_disk."

@@ -30,7 +30,7 @@ class Settings(Record, frozen=True):
     niceness: str  # an expression over the slot and the job, as is `container_binds`
     container_binds: str
     container_flags: list[str]
-    container_command: list[str]  # empty unless it passed its test
+    container_commands: tuple[list[str], list[str]]  # as tested for the daemon's own account, and for others
     subsystem: str
     personal: bool
     assignments: list[tuple[str, str]]
@@ -70,7 +70,7 @@ def read_settings(config: Config) -> Settings:
         niceness=_expression(config, "JOB_RENICE_INCREMENT"),
         container_binds=_expression(config, "SINGULARITY_BIND_EXPR"),
         container_flags=_container_flags(config),
-        container_command=[],
+        container_commands=([], []),
         subsystem=config.subsystem,
         personal=config.personal,
         assignments=[(setting.name, _utf8(setting.raw)) for setting in config.settings.values()],

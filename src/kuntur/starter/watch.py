@@ -26,6 +26,7 @@ _LONGEST_SLEEP_SECONDS = 60.0  # poll's own clock stands still while the machine
 _KILL_PATIENCE_SECONDS = 10.0
 _STOP_SIGNALS = frozenset((signal.SIGTERM, signal.SIGQUIT, signal.SIGINT))
 _decode = msgspec.msgpack.Decoder(ToStarter).decode
+_decode_settings = msgspec.msgpack.Decoder(Settings).decode
 
 
 def steady() -> float:
@@ -62,7 +63,7 @@ class Watch:
 
     def receive_settings(self) -> Settings | None:
         body = self._next_frame()
-        return None if body is None else msgspec.msgpack.decode(body, type=Settings)
+        return None if body is None else _decode_settings(body)
 
     def receive_launch(self) -> Launch | None:
         """Wait for the next job. There is none once the daemon has closed the pipe."""
