@@ -1,0 +1,1 @@
+"""Blocking clients of the daemons, light enough for commands that are called in loops."""

@@ -1,0 +1,1 @@
+"""Life cycle, signals and logs, the same for every daemon."""

@@ -1,0 +1,1 @@
+"""The master: it starts, watches and restarts the daemons of one machine."""

@@ -1,0 +1,6 @@
+import sys
+
+from kuntur.daemon.base import run
+from kuntur.master.shell import Master
+
+sys.exit(run(Master))

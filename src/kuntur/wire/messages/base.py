@@ -1,0 +1,19 @@
+"""What all messages share. A field may be added with a default; anything more needs a new protocol number."""
+
+from __future__ import annotations
+
+import msgspec
+
+AdText = dict[str, str]
+
+
+class Message(msgspec.Struct, tag=True, frozen=True, omit_defaults=True):
+    """Sent on a link, and told apart by its class name."""
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A part of a message."""
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The arguments of an operation. As it stands, it serves for operations that take none."""
