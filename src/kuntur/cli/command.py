@@ -26,7 +26,7 @@ def command(usage: str) -> Callable[[Callable[[Arguments], int]], Callable[[], i
         def main() -> int:
             for stream in (sys.stdout, sys.stderr):
                 if hasattr(stream, "reconfigure"):
-                    stream.reconfigure(errors="surrogateescape")
+                    stream.reconfigure(encoding="utf-8", errors="surrogateescape")
             try:
                 try:
                     status = body(Arguments(sys.argv[1:]))
@@ -118,6 +118,8 @@ class Arguments:
             return HelpWanted()
         for name in unsupported:
             if self.flag(name, 3):
-                return KunturError(f"Kuntur does not support -{name}", remedy="See -help for the flags it has.")
+                return KunturError(
+                    f"Kuntur does not support -{name}", remedy="See -help for the flags it has."
+                )
         kind = "flag" if self.is_flag else "argument"
         return KunturError(f"unknown {kind} {self.word}", remedy="See -help.")

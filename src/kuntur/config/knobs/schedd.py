@@ -1,5 +1,82 @@
-"""The knobs of this area: schedd."""
+"""Knobs of the schedd."""
 
-from kuntur.config.knobs import Knob
-
-KNOBS: tuple[Knob, ...] = ()
+KNOBS: tuple[tuple[str, str, str | None, str], ...] = (
+    ("SCHEDD_HOST", "string", None, "The schedd that commands use, by name; this installation's if unset."),
+    ("SCHEDD_ATTRS", "list", None, "Knobs to publish in the schedd's ad."),
+    (
+        "QUEUE_SUPER_USERS",
+        "list",
+        "root",
+        "Users who may change anybody's jobs, beside the one who runs the schedd.",
+    ),
+    (
+        "MAX_JOBS_PER_SUBMISSION",
+        "int",
+        "1000000",
+        "The most jobs that one submission may put in the queue at once.",
+    ),
+    ("MAX_JOBS_PER_OWNER", "int", "2000000", "The most jobs that one user may have in the queue."),
+    ("MAX_JOBS_SUBMITTED", "int", "10000000", "The most jobs in the queue."),
+    ("MAX_HISTORY_JOBS", "int", "1000000", "How many finished jobs the history keeps."),
+    (
+        "IMMUTABLE_JOB_ATTRS",
+        "list",
+        None,
+        "Attributes that nobody may edit, beside those that the schedd keeps.",
+    ),
+    ("PROTECTED_JOB_ATTRS", "list", None, "Attributes that only a queue super user may edit."),
+    (
+        "PERIODIC_EXPR_INTERVAL",
+        "float",
+        "60",
+        "Seconds between looks at policies that read the clock or release jobs.",
+    ),
+    ("SYSTEM_PERIODIC_HOLD", "expr", None, "Holds any job for which it is true."),
+    ("SYSTEM_PERIODIC_RELEASE", "expr", None, "Releases any held job for which it is true."),
+    ("SYSTEM_PERIODIC_REMOVE", "expr", None, "Removes any job for which it is true."),
+    ("SYSTEM_PERIODIC_VACATE", "expr", None, "Vacates any running job for which it is true."),
+    (
+        "SYSTEM_PERIODIC_*_NAMES",
+        "list",
+        None,
+        "Further rules of that kind, each in SYSTEM_PERIODIC_<KIND>_<name>.",
+    ),
+    (
+        "SYSTEM_PERIODIC_*",
+        "expr",
+        None,
+        "A named rule; or, ending in _REASON or _SUBCODE, what a rule reports.",
+    ),
+    (
+        "JOB_TRANSFORM_NAMES",
+        "list",
+        None,
+        "The transforms that every submitted job passes through, in order.",
+    ),
+    ("JOB_TRANSFORM_*", "string", None, "The text of a transform."),
+    ("SUBMIT_REQUIREMENT_NAMES", "list", None, "The requirements that every submitted job must meet."),
+    (
+        "SUBMIT_REQUIREMENT_*",
+        "expr",
+        None,
+        "A requirement; with _REASON, its message; with _IS_WARNING, leniency.",
+    ),
+    (
+        "START_LOCAL_UNIVERSE",
+        "expr",
+        "TotalLocalJobsRunning < 200",
+        "Whether a local universe job may start.",
+    ),
+    (
+        "START_SCHEDULER_UNIVERSE",
+        "expr",
+        "TotalSchedulerJobsRunning < 10000",
+        "The same for the scheduler universe.",
+    ),
+    (
+        "LOCAL_UNIV_EXECUTE",
+        "path",
+        "$(LOCK)/local_execute",
+        "Scratch folders of the jobs that run on the access point.",
+    ),
+)

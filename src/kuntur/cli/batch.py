@@ -1,0 +1,133 @@
+"""Following submitted clusters to their end, and telling what went wrong."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator
+
+from kuntur.classad import ClassAd, references
+from kuntur.cli.progress import Quiet, Tally
+from kuntur.cli.views.output import printable
+from kuntur.cli.why import explain_job
+from kuntur.client.connection import Interrupted, Unreachable
+from kuntur.client.schedd import Schedd
+from kuntur.config import Config
+from kuntur.errors import KunturError
+from kuntur.jobs.codes import HoldCode, Status
+
+FIRST_POLL_SECONDS = 0.01
+LONGEST_POLL_SECONDS = 0.25
+STALL_SECONDS = 3.0
+OUTAGE_SECONDS = 30.0
+REMOVAL_SECONDS = 5.0
+STDERR_LINES = 5
+STDERR_BYTES = 2048
+SUCCEEDED = "JobStatus == 4 && ExitBySignal =!= true && ExitCode =?= (JobSuccessExitCode ?: 0)"
+OUTCOME = [
+    *("JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "HoldReason", "RemoveReason"),
+    *("StderrTail", "Err", "Iwd", "NumJobStarts"),
+]
+
+
+class Batch:
+    def __init__(self, config: Config, schedd: Schedd, counts: list[tuple[int, int]]) -> None:
+        self.ids = [str(cluster) for cluster, _ in counts]
+        self.total = sum(count for _, count in counts)
+        self._config, self._schedd = config, schedd
+
+    def follow(self, display: Quiet, on_poll: Callable[[], None] = lambda: None) -> None:
+        """Return when every job has ended, or is held with nothing to release it."""
+        pause, explained = FIRST_POLL_SECONDS, False
+        heard = moving = time.monotonic()
+        while True:
+            try:
+                tally, is_over = self._look()
+            except (Unreachable, Interrupted) as error:
+                if time.monotonic() - heard > OUTAGE_SECONDS:
+                    remedy = f"The jobs are still queued. When it is back: condor_q {' '.join(self.ids)}"
+                    raise KunturError(error.cause, remedy=remedy) from error
+            else:
+                heard = time.monotonic()
+                display.update(tally)
+                on_poll()
+                if is_over:
+                    return
+                if tally.running:
+                    moving = heard
+                elif not explained and heard - moving > STALL_SECONDS:
+                    explained = True
+                    for job in self._schedd.jobs(ids=self.ids, constraint="JobStatus != 4", limit=1):
+                        display.say("\n".join(explain_job(self._config, job)))
+            time.sleep(pause)
+            pause = min(pause * 1.15, LONGEST_POLL_SECONDS)
+
+    def remove(self, reason: str) -> None:
+        """Return once the jobs' processes are gone. One that ignores its signal is killed."""
+        self._schedd.act("remove", ids=self.ids, reason=reason)
+        deadline = time.monotonic() + REMOVAL_SECONDS
+        while time.monotonic() < deadline and any(
+            self._schedd.jobs(ids=self.ids, projection=["ProcId"], limit=1)
+        ):
+            time.sleep(0.05)
+        self._schedd.act("remove-force", ids=self.ids)
+
+    def failures(self) -> list[ClassAd]:
+        """Every job that did not succeed. The queue is read first, so none slips between it and the history."""
+        failed, found = f"!({SUCCEEDED})", {}
+        queued = self._schedd.jobs(ids=self.ids, constraint=failed, projection=OUTCOME)
+        ended = (self._schedd.history(ids=[one], constraint=failed, projection=OUTCOME) for one in self.ids)
+        for source in (queued, *ended):
+            found |= {(job.get_int("ClusterId", 0), job.get_int("ProcId", 0)): job for job in source}
+        return [found[key] for key in sorted(found)]
+
+    def _look(self) -> tuple[Tally, bool]:
+        clusters = self._schedd.summary(ids=self.ids, projection=["ProcId"])["clusters"]
+
+        def count(*statuses: Status) -> int:
+            return sum(cluster["counts"][status] for cluster in clusters for status in statuses)
+
+        running, idle = count(Status.RUNNING, Status.SUSPENDED), count(Status.IDLE)
+        unborn = sum(cluster["unborn"] for cluster in clusters)
+        tally = Tally(self.total, running, idle + unborn, count(Status.HELD))
+        return tally, not (running or idle or (tally.held and self._expects_release()))
+
+    def _expects_release(self) -> bool:
+        wanted = ["PeriodicRelease", "PeriodicRemove", "HoldReasonCode"]
+        for job in self._schedd.jobs(ids=self.ids, constraint="JobStatus == 5", projection=wanted):
+            is_manual = job.get_int("HoldReasonCode") == HoldCode.USER_REQUEST
+            if not is_manual and (
+                job.get_bool("PeriodicRelease") or references(job, ["PeriodicRelease"]).volatile
+            ):
+                return True
+        return False
+
+
+def describe_failure(job: ClassAd, *, with_stderr: bool = True) -> Iterator[str]:
+    name = f"Job {job.get_int('ClusterId')}.{job.get_int('ProcId')}"
+    status = job.get_int("JobStatus")
+    if status == Status.HELD:
+        yield printable(f"{name} is held: {job.get_str('HoldReason', '')}")
+    elif status != Status.COMPLETED:
+        yield printable(f"{name} was removed: {job.get_str('RemoveReason', '')}")
+    elif job.get_bool("ExitBySignal"):
+        yield f"{name} was killed by signal {job.get_int('ExitSignal')}"
+    else:
+        yield f"{name} failed with exit code {job.get_int('ExitCode')}"
+    if with_stderr:
+        for line in _end_of_stderr(job).splitlines()[-STDERR_LINES:]:
+            yield f"    | {printable(line)}"
+
+
+def _end_of_stderr(job: ClassAd) -> str:
+    if tail := job.get_str("StderrTail"):
+        return tail
+    path = os.path.join(job.get_str("Iwd", ""), job.get_str("Err", "/dev/null"))
+    if not job.get_int("NumJobStarts") or not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - STDERR_BYTES))
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,128 @@
+"""Starting and stopping this machine's daemons in the background."""
+
+from __future__ import annotations
+
+import os
+import select
+import subprocess
+import sys
+import time
+from typing import Any
+
+from kuntur.client.collector import Collector
+from kuntur.client.connection import Endpoint, Interrupted, Unreachable
+from kuntur.config import Config
+from kuntur.errors import KunturError
+
+START_SECONDS = 120.0
+SLOT_SECONDS = 10.0
+POLL_SECONDS = 0.02
+RIVAL_SECONDS = 5.0
+
+
+class LocalPool:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.started_here = False
+        self._master = Endpoint(config, "MASTER")
+
+    def state(self) -> Any:
+        """The master's account of its daemons, or None if there is no master."""
+        try:
+            return self._master.call("daemons")
+        except (Unreachable, Interrupted):
+            return None
+
+    def start(self) -> int:
+        """Start a master, wait until its daemons are up, and return its pid."""
+        folder = self.config.require("LOG")
+        os.makedirs(folder, exist_ok=True)
+        with open(os.path.join(folder, "MasterOutput"), "a+", errors="replace") as output:
+            if not self.state():
+                output.truncate(0)
+            begin = output.seek(0, os.SEEK_END)
+            master = subprocess.Popen(
+                [sys.executable, "-P", "-m", "kuntur.master"],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd="/",
+                env=_anchored_environment(),
+                start_new_session=True,
+            )
+            try:
+                if self._await_daemons(master):
+                    self.started_here = True
+                    return master.pid
+            except BaseException:
+                _end(master)
+                raise
+            _end(master)
+            output.seek(begin)
+            said = output.read(4000).strip().removeprefix("ERROR: ").partition("\nERROR: ")[0]
+        raise KunturError(said or "the daemons did not start", remedy=f"The logs are in {folder}")
+
+    def ensure(self) -> None:
+        """Start the daemons unless they are up. Another command may be starting or stopping them just now."""
+        deadline = time.monotonic() + START_SECONDS
+        while (state := self.state()) and time.monotonic() < deadline:
+            if not state["stopping"] and all(d["ready"] or d["cannot_start"] for d in state["daemons"]):
+                return
+            time.sleep(POLL_SECONDS)
+        try:
+            self.start()
+        except KunturError as error:
+            deadline = time.monotonic() + RIVAL_SECONDS
+            while "another master" in error.cause and time.monotonic() < deadline:
+                if self.state():
+                    return self.ensure()
+                time.sleep(POLL_SECONDS)
+            raise
+
+    def stop(self, how: str, wait: float | None = None) -> bool:
+        """Whether the master and all its processes were gone within `wait` seconds."""
+        ended = os.pidfd_open(self._master.call("daemons")["pid"])
+        try:
+            try:
+                self._master.call("shut_down", how=how)
+            except (Interrupted, Unreachable):
+                pass  # it was quicker to leave than to answer
+            return bool(select.select([ended], [], [], wait)[0])
+        except ProcessLookupError:
+            return True
+        finally:
+            os.close(ended)
+
+    def _await_daemons(self, master: subprocess.Popen[bytes]) -> bool:
+        deadline = time.monotonic() + START_SECONDS
+        while master.poll() is None and time.monotonic() < deadline:
+            state = self.state()
+            if state and state["pid"] == master.pid:
+                if any(daemon["cannot_start"] for daemon in state["daemons"]):
+                    return False
+                if all(daemon["ready"] for daemon in state["daemons"]):
+                    self._await_slots({daemon["name"] for daemon in state["daemons"]})
+                    return True
+            time.sleep(POLL_SECONDS)
+        return False
+
+    def _await_slots(self, daemons: set[str]) -> None:
+        deadline = time.monotonic() + SLOT_SECONDS
+        while daemons >= {"COLLECTOR", "STARTD"} and time.monotonic() < deadline:
+            if Collector(self.config).ads("Machine", projection=["Name"], limit=1):
+                return
+            time.sleep(POLL_SECONDS)
+
+
+def _anchored_environment() -> dict[str, str]:
+    """The daemons leave the current folder, so that it can be removed or unmounted."""
+    environment = dict(os.environ)
+    for name in ("CONDOR_CONFIG", "KUNTUR_HOME"):
+        if os.path.exists(path := environment.get(name, "")):
+            environment[name] = os.path.abspath(path)
+    return environment
+
+
+def _end(master: subprocess.Popen[bytes]) -> None:
+    master.terminate()
+    master.wait()

@@ -1,0 +1,58 @@
+"""One command line as a job, which runs in this folder and prints to this terminal."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+from typing import Self
+
+from kuntur.classad import quote
+from kuntur.config import Config
+from kuntur.errors import KunturError
+from kuntur.jobs.words import join_arguments
+from kuntur.submit.description import Description
+
+
+class OneCommand:
+    def __init__(self, words: list[str]) -> None:
+        if not words:
+            raise KunturError("no command follows --", remedy="For example: kuntur run -- echo hello")
+        if (program := shutil.which(words[0])) is None:
+            raise KunturError(f"{words[0]}: no such command", remedy="Check its name, its run bit and PATH.")
+        self._program, self._arguments = os.path.abspath(program), words[1:]
+
+    def __enter__(self) -> Self:
+        self._folder = tempfile.TemporaryDirectory(prefix="kuntur-run-")
+        self._outputs = {
+            name: (open(os.path.join(self._folder.name, name), "w+b"), stream)  # noqa: SIM115
+            for name, stream in (("output", sys.stdout), ("error", sys.stderr))
+        }
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file, _stream in self._outputs.values():
+            file.close()
+        self._folder.cleanup()
+
+    def description(self, config: Config, appends: list[str]) -> Description:
+        lines = [f"{name} = {_literal(file.name)}" for name, (file, _) in self._outputs.items()]
+        lines += ["getenv = true", "should_transfer_files = NO", "transfer_executable = false"]
+        lines += [f"executable = {_literal(self._program)}", "queue"]
+        return Description.from_text("\n".join(lines), config, name="the command", appends=appends)
+
+    def attributes(self) -> dict[str, str]:
+        """Set directly, since a submit file has no way to write some arguments, such as one with a line end."""
+        return {"Arguments": quote(join_arguments(self._arguments).replace("$$(", "$$(DOLLARDOLLAR)("))}
+
+    def relay_output(self) -> None:
+        for file, stream in self._outputs.values():
+            shutil.copyfileobj(file, stream.buffer)
+            stream.buffer.flush()
+
+
+def _literal(path: str) -> str:
+    if "\n" in path:
+        raise KunturError(f"{path!r} has a line end in its name", remedy="Rename it.")
+    return path.replace("$", "$(DOLLAR)")

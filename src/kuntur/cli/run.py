@@ -1,0 +1,198 @@
+"""kuntur run"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kuntur.cli import progress
+from kuntur.cli.batch import Batch, describe_failure
+from kuntur.cli.command import Arguments, warn
+from kuntur.cli.local_pool import LocalPool
+from kuntur.cli.one_command import OneCommand
+from kuntur.cli.submission import submit
+from kuntur.client.connection import Unreachable
+from kuntur.client.schedd import Schedd
+from kuntur.config import Config, load_config
+from kuntur.errors import KunturError
+from kuntur.jobs.codes import Status
+from kuntur.submit.description import Description
+
+USAGE = """
+Usage: kuntur run FILE [NAME=VALUE...]
+       kuntur run [NAME=VALUE...] -- COMMAND [ARGUMENTS]
+
+Submit a file, or one command, and wait. Each NAME=VALUE is a further submit command.
+If no pool is up, your personal pool is started, and stopped again unless other jobs are in it.
+Ctrl-C removes the jobs.
+
+The exit status is 0 only if every job succeeded. A command runs in this folder with this
+environment, its output appears here, and its exit status is passed on.
+"""
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run(arguments: Arguments) -> int:
+    file, appends, words = None, [], None
+    while words is None and arguments.advance():
+        if arguments.word == "--":
+            words = arguments.rest()
+        elif arguments.is_flag:
+            raise arguments.unknown()
+        elif "=" in arguments.word and not os.path.exists(arguments.word):
+            appends.append(arguments.word)
+        elif file is None:
+            file = arguments.word
+        else:
+            raise KunturError(
+                "kuntur run takes one submit file", remedy="For a command: kuntur run -- COMMAND ARGS"
+            )
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
+            signal.signal(number, signal.default_int_handler)
+    config = load_config("SUBMIT")
+    if file is not None and words is None:
+        return _run_file(config, Description.from_file(file, config, appends=appends))
+    if file is None and words is not None:
+        return _run_command(config, OneCommand(words), appends)
+    raise KunturError("give either a submit file, or -- and a command", remedy="See --help.")
+
+
+def _run_file(config: Config, description: Description) -> int:
+    with _borrowed_pool(config) as visit, visit.batch(description) as batch:
+        began = time.monotonic()
+        print(f"{batch.total} job(s) submitted to cluster {', '.join(batch.ids)}.", flush=True)
+        with progress.for_output() as display:
+            batch.follow(display)
+        failures = batch.failures()
+        for job in failures:
+            print(*describe_failure(job), sep="\n")
+        if not failures:
+            print(f"{batch.total} job(s) succeeded in {time.monotonic() - began:.1f} s.")
+            return 0
+        print(f"{len(failures)} of {batch.total} job(s) did not succeed.")
+        if any(job.get_int("JobStatus") == Status.HELD for job in failures):
+            first = "kuntur up, and then " if visit.pool.started_here else ""
+            ids = " ".join(batch.ids)
+            print(f"Held jobs stay in the queue. To go on: {first}condor_release {ids} (or condor_rm {ids}).")
+        return 1
+
+
+def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int:
+    with command:
+        description = command.description(config, appends)
+        with _borrowed_pool(config) as visit, visit.batch(description, command.attributes()) as batch:
+            batch.follow(progress.Quiet(), command.relay_output)
+            if not (failures := batch.failures()):
+                return 0
+            print(*describe_failure(job := failures[0], with_stderr=False), sep="\n", file=sys.stderr)
+            if job.get_int("JobStatus") == Status.HELD:
+                batch.remove("its output has nowhere to go")
+            return (
+                128 + job.get_int("ExitSignal", 0)
+                if job.get_bool("ExitBySignal")
+                else job.get_int("ExitCode") or 1
+            )
+
+
+class _Visit:
+    """One use of a pool, which knows which of the queue's jobs are no reason to keep the pool up."""
+
+    def __init__(self, pool: LocalPool) -> None:
+        self.pool = pool
+        self._schedd = Schedd(pool.config)
+        self._ours: set[int] = set()
+        self._since = int(time.time())
+
+    def reach(self) -> None:
+        try:
+            if not self.pool.config.personal:
+                self._schedd.ping()
+                return
+        except Unreachable:
+            if "SCHEDD" not in map(str.upper, self.pool.config.get_list("DAEMON_LIST")):
+                raise
+        self.pool.ensure()
+
+    @contextmanager
+    def batch(self, description: Description, attributes: dict[str, str] | None = None) -> Iterator[Batch]:
+        config, schedd = self.pool.config, self._schedd
+        try:
+            submission = submit(
+                description, config, schedd, on_built=lambda c: self._adopt(c, attributes or {})
+            )
+            for warning in submission.warnings:
+                warn(warning)
+            if not submission.counts:
+                raise KunturError(
+                    "no job is queued", file=description.name, remedy="End it with a line: queue"
+                )
+            yield Batch(config, schedd, submission.counts)
+        except (KeyboardInterrupt, BrokenPipeError):
+            for number in STOP_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
+            if self._ours:
+                Batch(config, schedd, [(cluster, 0) for cluster in self._ours]).remove(
+                    "kuntur run was interrupted"
+                )
+                print("\nInterrupted: the jobs were removed.", file=sys.stderr)
+            raise
+
+    def has_other_jobs(self) -> bool:
+        """Jobs that lay dormant before the pool was started can lie dormant again."""
+        ours = f"member(ClusterId, {{{', '.join(map(str, self._ours))}}})"
+        dormant = f"JobStatus >= 3 && JobStatus <= 5 && EnteredCurrentStatus < {self._since}"
+        return any(self._schedd.jobs(constraint=f"!{ours} && !({dormant})", projection=["ProcId"], limit=1))
+
+    def _adopt(self, clusters: list[dict[str, Any]], attributes: dict[str, str]) -> None:
+        for cluster in clusters:
+            cluster["ad"] |= attributes
+            self._ours.add(cluster["id"])
+
+
+@contextmanager
+def _borrowed_pool(config: Config) -> Iterator[_Visit]:
+    visit = _Visit(pool := LocalPool(config))
+    with _presence(config) as presence:
+        try:
+            visit.reach()
+            yield visit
+        finally:
+            if pool.started_here and pool.state():
+                for number in STOP_SIGNALS:
+                    signal.signal(number, signal.SIG_IGN)
+                if _is_alone(presence) and not visit.has_other_jobs():
+                    pool.stop("graceful")
+                else:
+                    print("The pool stays up for its other jobs. Stop it with: kuntur down", file=sys.stderr)
+
+
+@contextmanager
+def _presence(config: Config) -> Iterator[int | None]:
+    """A shared lock, so that one run does not stop the pool under another that is about to submit."""
+    try:
+        os.makedirs(folder := config.require("LOCK"), exist_ok=True)
+        descriptor = os.open(os.path.join(folder, "RunLock"), os.O_CREAT | os.O_RDWR, 0o600)
+    except PermissionError:
+        yield None  # the pool is somebody else's, so this run cannot start or stop it
+        return
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _is_alone(presence: int | None) -> bool:
+    try:
+        if presence is not None:
+            fcntl.flock(presence, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""What every part agrees on about a job: its codes, its id, its arguments."""

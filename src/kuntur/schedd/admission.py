@@ -1,0 +1,192 @@
+"""Turning a submission into jobs: the schedd's own attributes, transforms, requirements and limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from kuntur.classad import AdText, ClassAd, Expr, is_true, quote
+from kuntur.config import Config
+from kuntur.errors import KunturError
+from kuntur.eventlog import Event
+from kuntur.jobs.codes import Status, Universe
+from kuntur.schedd import attributes, cron
+from kuntur.schedd.effects import Changes, ClusterRow, JobRow
+from kuntur.schedd.journal import event_rows
+from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Job, Unborn
+from kuntur.schedd.queue import Queue
+from kuntur.submit.factory import Factory
+from kuntur.submit.transform import Transform
+from kuntur.wire.access import Caller
+from kuntur.wire.messages.base import Request
+
+JOBS_PER_STEP = 250
+# Every job of a cluster has the cluster's value of these.
+SHARED_BY_CLUSTER = attributes.KEPT_BY_SCHEDD - {"jobstatus", "procid", "globaljobid"}
+
+
+class ClusterRequest(Request, frozen=True):
+    id: int
+    ad: AdText
+    jobs: list[AdText] = []
+    factory: dict[str, Any] | None = None
+
+
+class SubmitRequest(Request, frozen=True):
+    key: str
+    clusters: list[ClusterRequest]
+
+
+@dataclass(slots=True)
+class Submission:
+    """Jobs that are ready to be stored. They enter the queue only once they are."""
+
+    changes: Changes
+    clusters: list[Cluster] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    warnings: dict[str, None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    name: str
+    condition: Expr
+    reason: Expr | None
+    is_warning: bool
+
+
+class Admission:
+    def __init__(self, config: Config, schedd_name: str, address: str) -> None:
+        self._schedd_name = schedd_name
+        self._own_ad = ClassAd({"Name": quote(schedd_name), "MyType": '"Scheduler"'})
+        self.host = f"<{address}>"
+        self._limits = {
+            knob: config.get_int(knob)
+            for knob in ("MAX_JOBS_PER_SUBMISSION", "MAX_JOBS_PER_OWNER", "MAX_JOBS_SUBMITTED")
+        }
+        self._transforms = [
+            Transform.from_config(name, config) for name, _ in _listed(config, "JOB_TRANSFORM")
+        ]
+        self._requirements = [
+            Requirement(name, condition, config.get_expr(f"{knob}_REASON"), _is_warning(config, knob))
+            for name, knob in _listed(config, "SUBMIT_REQUIREMENT")
+            if (condition := config.get_expr(knob))
+        ]
+
+    def prepare(
+        self, request: SubmitRequest, caller: Caller, queue: Queue, wall: float, into: Submission
+    ) -> Iterator[None]:
+        """Fill `into`, or raise. It yields often, so that a large submission stalls nobody."""
+        self._check_limits(sum(len(wanted.jobs) for wanted in request.clusters), caller.user, queue)
+        for wanted in request.clusters:
+            cluster = self._cluster(wanted, caller, wall, into)
+            into.clusters.append(cluster)
+            into.changes.clusters.append(
+                ClusterRow(
+                    cluster.id, cluster.owner, cluster.texts, cluster.size, cluster.digest, cluster.unborn
+                )
+            )
+            for proc, texts in enumerate(wanted.jobs):
+                job = self.make_job(cluster, proc, texts)
+                self.screen(job, into.warnings)
+                events = event_rows(job, Event.SUBMIT, wall, host=self.host)
+                job.unlogged = len(events)
+                into.jobs.append(job)
+                into.changes.jobs.append(JobRow(cluster.id, proc, job.ad.texts(inherited=False)))
+                into.changes.events += events
+                if proc % JOBS_PER_STEP == JOBS_PER_STEP - 1:
+                    yield
+
+    def make_job(self, cluster: Cluster, proc: int, texts: AdText) -> Job:
+        attributes.check(texts)
+        ad = ClassAd(texts, cluster.ad)
+        for transform in self._transforms:
+            transform.apply(ad)
+        if not SHARED_BY_CLUSTER.isdisjoint(ad.own):
+            if ad.text("JobUniverse") != cluster.ad.text("JobUniverse"):
+                raise KunturError(
+                    "the jobs of one cluster must share a universe", remedy="Submit them apart."
+                )
+            for name in SHARED_BY_CLUSTER:
+                ad.delete(name)
+        ad.set("ProcId", proc)
+        ad.set("GlobalJobId", f"{self._schedd_name}#{cluster.id}.{proc}#{cluster.ad.text('QDate')}")
+        job = Job(cluster, proc, ad)
+        if job.status == Status.HELD:
+            ad.update({"NumHolds": "1", "JobStatus": str(job.status)})
+        elif job.status != Status.IDLE or not (ad.text("JobStatus") or "").isdecimal():
+            raise KunturError(
+                f"a new job cannot have JobStatus = {ad.text('JobStatus')}", remedy="Leave it unset."
+            )
+        return job
+
+    def screen(self, job: Job, warnings: dict[str, None]) -> None:
+        """Raise if the access point's policy refuses the job."""
+        for requirement in self._requirements:
+            if is_true(requirement.condition.evaluate(job.ad, self._own_ad)):
+                continue
+            reason = requirement.reason and requirement.reason.evaluate(job.ad, self._own_ad)
+            if not isinstance(reason, str):
+                reason = f"Submit requirement {requirement.name} not met: {requirement.condition.old_text}"
+            if not requirement.is_warning:
+                raise KunturError(
+                    f"job {job} was refused: {reason}",
+                    remedy=f"Nothing was queued. This access point's rule is SUBMIT_REQUIREMENT_{requirement.name}.",
+                )
+            warnings[reason] = None
+
+    def _cluster(self, wanted: ClusterRequest, caller: Caller, wall: float, into: Submission) -> Cluster:
+        attributes.check(wanted.ad)
+        ad = ClassAd(wanted.ad)
+        universe = ad.get_int("JobUniverse", Universe.VANILLA)
+        if universe != Universe.VANILLA and universe not in ON_ACCESS_POINT:
+            raise KunturError(
+                f"Kuntur cannot run universe {universe}", remedy="Use vanilla, local or scheduler."
+            )
+        if bool(wanted.jobs) == (wanted.factory is not None):
+            raise KunturError(f"cluster {wanted.id} must have either jobs or a factory")
+        if cron.has_schedule(ad):
+            cron.next_time(ad, wall)
+        factory = None if wanted.factory is None else Factory(wanted.factory, wanted.ad)
+        size = factory.count if factory else len(wanted.jobs)
+        for name in attributes.KEPT_BY_SCHEDD - {"jobstatus"}:
+            ad.delete(name)
+        ad.update({"MyType": '"Job"', "Owner": quote(caller.user), "User": quote(str(caller))})
+        ad.update(
+            {"ClusterId": str(wanted.id), "JobUniverse": f"{universe:d}", "TotalSubmitProcs": str(size)}
+        )
+        ad.update({"QDate": str(int(wall)), "EnteredCurrentStatus": str(int(wall))})
+        if "JobStatus" not in ad:
+            ad.set("JobStatus", int(Status.IDLE))
+        cluster = Cluster(wanted.id, ad, size, wanted.factory, Unborn() if factory and size else None)
+        if factory:
+            if not size:
+                raise KunturError(f"cluster {wanted.id} has no jobs to make")
+            self.screen(self.make_job(cluster, 0, factory.job(0)), into.warnings)
+            into.changes.events += event_rows(
+                cluster.as_a_whole(), Event.CLUSTER_SUBMIT, wall, host=self.host
+            )
+        return cluster
+
+    def _check_limits(self, count: int, owner: str, queue: Queue) -> None:
+        present = (0, sum(queue.by_owner.get(owner, ())), sum(queue.counts))
+        for (knob, limit), already in zip(self._limits.items(), present, strict=True):
+            if already + count > limit:
+                raise KunturError(
+                    f"{count:,} more jobs would pass the limit {knob} = {limit}",
+                    remedy="Nothing was queued. With max_idle = 1000, jobs are made as they are needed.",
+                )
+
+
+def _listed(config: Config, family: str) -> Iterator[tuple[str, str]]:
+    for name in config.get_list(f"{family}_NAMES"):
+        if not config.raw(knob := f"{family}_{name}"):
+            raise config.error(
+                f"{family}_NAMES", f"it lists {name}, but {knob} is not set", "Set it, or drop the name."
+            )
+        yield name, knob
+
+
+def _is_warning(config: Config, knob: str) -> bool:
+    return config.get_bool(f"{knob}_IS_WARNING", False)

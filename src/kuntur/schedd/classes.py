@@ -1,0 +1,187 @@
+"""Idle jobs, grouped into classes that look alike to matching, and the demand that the negotiator is told."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from kuntur.classad import UNDEFINED, AdText, ClassAd, references, unparse
+from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Job
+from kuntur.wire.messages.pool import ClassDemand, Demand, Significant
+
+ALWAYS_SIGNIFICANT = frozenset(
+    {"requirements", "rank", "concurrencylimits", "owner", "user", "jobuniverse", "failedonstartds"}
+    | {"accountinggroup", "acctgroup", "acctgroupuser", "niceuser"}
+)
+RESOURCE_PREFIXES = ("request", "require")  # as in RequestMemory and RequireGPUs
+LOCAL_SUBMITTERS = frozenset(universe.name for universe in ON_ACCESS_POINT)
+# Demand that has only fallen can wait: at worst a slot is offered and handed straight back.
+FALL_DELAY_SECONDS = 0.1
+MAX_REMEMBERED_SIGNATURES = 1000
+
+Signature = tuple[tuple[str, str], ...]
+Order = tuple[int, int, int]
+
+
+def _priority(job: Job) -> int:
+    return -job.ad.get_int("JobPrio", 0)
+
+
+class JobClass:
+    def __init__(self, class_id: int, submitter: str, signature: Signature) -> None:
+        self.id = class_id
+        self.submitter = submitter
+        self.signature = signature
+        self.ad = ClassAd(dict(signature))
+        self.shape = shape_of(self.ad)
+        self.idle = 0
+        self.announced = False
+        # A job that leaves stays in the heap until it surfaces. Two entries of one job compare equal.
+        self._heap: list[tuple[int, int, int, Job]] = []
+
+    def push(self, job: Job) -> None:
+        if len(self._heap) > 2 * self.idle + 64:
+            self._heap = sorted({entry for entry in self._heap if self._is_current(entry)})
+        heapq.heappush(self._heap, (_priority(job), job.cluster.id, job.proc, job))
+
+    def head(self) -> tuple[Order, Job]:
+        """The job that is to run next, of a class that has some."""
+        while not self._is_current(entry := self._heap[0]):
+            heapq.heappop(self._heap)
+        return entry[:3], entry[3]
+
+    def _is_current(self, entry: tuple[int, int, int, Job]) -> bool:
+        return entry[3].job_class is self and entry[0] == _priority(entry[3])
+
+
+def shape_of(ad: ClassAd) -> Signature:
+    """What a job takes from a machine and from the pool's limits. Jobs of one shape can share a claim."""
+    names = sorted(name for name in map(str.lower, ad.names()) if name.startswith(RESOURCE_PREFIXES))
+    names = [name for name in names if name != "requirements"]
+    return tuple((name, _meaning(ad, name)) for name in [*names, "concurrencylimits"])
+
+
+def _meaning(ad: ClassAd, name: str) -> str:
+    """The value; or the expression, if it takes a slot to give it one."""
+    value = ad.evaluate(name)
+    return ad.text(name) or "" if value is UNDEFINED else unparse(value)
+
+
+@dataclass(slots=True)
+class _ClusterMemo:
+    """Most jobs of a cluster differ in nothing that matching reads, so signatures are remembered."""
+
+    read: set[str] = field(default_factory=set)
+    signatures: dict[Signature, Signature] = field(default_factory=dict)
+
+
+class JobClasses:
+    def __init__(self, first_id: int) -> None:
+        self.by_id: dict[int, JobClass] = {}
+        self.by_submitter: dict[str, dict[Signature, JobClass]] = {}
+        self._next_id = first_id
+        self._significant = ALWAYS_SIGNIFICANT
+        self._version = 0
+        self._memos: WeakKeyDictionary[Cluster, _ClusterMemo] = WeakKeyDictionary()
+        self._changed: dict[int, JobClass] = {}
+        self._settled: list[str] = []
+        self._snapshot = False
+        self._urgent = False
+        self.due: float | None = None
+
+    def add(self, job: Job) -> None:
+        signature = () if job.submitter in LOCAL_SUBMITTERS else self._signature(job)
+        classes = self.by_submitter.setdefault(job.submitter, {})
+        if (job_class := classes.get(signature)) is None:
+            job_class = classes[signature] = JobClass(self._next_id, job.submitter, signature)
+            self.by_id[job_class.id] = job_class
+            self._next_id += 1
+        job.job_class = job_class
+        job_class.push(job)
+        job_class.idle += 1
+        self._changed[job_class.id] = job_class
+        self._urgent = True
+
+    def discard(self, job: Job) -> None:
+        if (job_class := job.job_class) is None:
+            return
+        job.job_class = None
+        job_class.idle -= 1
+        self._changed[job_class.id] = job_class
+        if not job_class.idle:
+            self._urgent = True
+            del self.by_id[job_class.id]
+            classes = self.by_submitter[job_class.submitter]
+            del classes[job_class.signature]
+            if not classes:
+                del self.by_submitter[job_class.submitter]
+
+    def settle(self, claim: str) -> None:
+        self._settled.append(claim)
+        self._urgent = True
+
+    def on_significant(self, message: Significant, jobs: Iterable[Job]) -> None:
+        self._version = message.version
+        if not self._significant.issuperset(message.names):
+            self._significant = ALWAYS_SIGNIFICANT.union(message.names)
+            self._memos.clear()
+            for job in jobs:
+                if job.job_class and job.job_class.signature != self._signature(job):
+                    self.discard(job)
+                    self.add(job)
+        self.start_over()
+
+    def start_over(self) -> None:
+        """The next Demand is the whole of it."""
+        self._snapshot = self._urgent = True
+        self._changed = dict(self.by_id)
+        for job_class in self.by_id.values():
+            job_class.announced = False
+
+    def no_demand(self) -> Demand:
+        return Demand(snapshot=True, significant_version=self._version)
+
+    def take_demand(self, steady: float) -> Demand | None:
+        if self._changed and self.due is None:
+            self.due = steady + FALL_DELAY_SECONDS
+        if not self._urgent and (self.due is None or steady < self.due):
+            return None
+        classes = [
+            self._describe(job_class)
+            for job_class in self._changed.values()
+            if (job_class.idle or job_class.announced) and job_class.submitter not in LOCAL_SUBMITTERS
+        ]
+        demand = Demand(classes, self._settled, self._snapshot, self._version)
+        self._changed, self._settled, self._snapshot, self._urgent, self.due = {}, [], False, False, None
+        return demand if demand.classes or demand.settled or demand.snapshot else None
+
+    def _describe(self, job_class: JobClass) -> ClassDemand:
+        if not job_class.idle:
+            return ClassDemand(job_class.id, 0, job_class.submitter)
+        ad: AdText | None = None if job_class.announced else dict(job_class.signature)
+        job_class.announced = True
+        return ClassDemand(job_class.id, job_class.idle, job_class.submitter, job_class.head()[0], ad)
+
+    def _signature(self, job: Job) -> Signature:
+        if (memo := self._memos.get(job.cluster)) is None:
+            memo = self._memos[job.cluster] = _ClusterMemo()
+        if (signature := memo.signatures.get(_differences(job, memo.read))) is not None:
+            return signature
+        ad = job.ad
+        spellings = {name.lower(): name for name in ad.names()}
+        requests = (name for name in spellings if name.startswith(RESOURCE_PREFIXES))
+        read = references(ad, [*self._significant, *requests]).own
+        signature = tuple((spellings[name], ad.text(name) or "") for name in sorted(read & spellings.keys()))
+        if not read <= memo.read or len(memo.signatures) >= MAX_REMEMBERED_SIGNATURES:
+            memo.read |= read
+            memo.signatures.clear()
+        memo.signatures[_differences(job, memo.read)] = signature
+        return signature
+
+
+def _differences(job: Job, read: set[str]) -> Signature:
+    return tuple(
+        [item for item in job.ad.own.items() if item[0] in read or item[0].startswith(RESOURCE_PREFIXES)]
+    )

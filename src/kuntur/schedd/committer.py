@@ -1,0 +1,160 @@
+"""Group commit: one transaction at a time, in a thread, holding all that changed while the last was written."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import sqlite3
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from kuntur.daemon.clock import now
+from kuntur.errors import KunturError
+from kuntur.schedd.admission import Submission
+from kuntur.schedd.core import ScheddCore
+from kuntur.schedd.effects import Changes
+from kuntur.schedd.store import Store
+
+RETRY_SECONDS = 0.5
+
+log = logging.getLogger("kuntur.schedd")
+T = TypeVar("T")
+
+
+class Committer:
+    def __init__(
+        self, store: Store, thread: ThreadPoolExecutor, core: ScheddCore, turn: Callable[[], None]
+    ) -> None:
+        self.store = store
+        self._thread, self._core, self._turn = thread, core, turn
+        self._loop = asyncio.get_running_loop()
+        self._busy = False
+        self._problem = ""  # why the last commit failed, until one succeeds
+        self._submissions: deque[tuple[Submission, asyncio.Future[None]]] = deque()
+        self._waiting: list[asyncio.Future[None]] = []
+
+    @property
+    def is_idle(self) -> bool:
+        return bool(self._problem) or not (self._busy or self._core.queue.has_changes)
+
+    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return await self._loop.run_in_executor(self._thread, query, *arguments)
+        except sqlite3.Error as error:
+            raise KunturError(f"cannot read the job queue: {error}", file=self.store.path) from error
+
+    def check_writable(self) -> None:
+        if self._problem:
+            raise self._refusal(self._problem, "Nothing was changed. Try again when there is room.")
+
+    async def flush(self) -> None:
+        """Return once every change so far is on disk."""
+        if self._problem:
+            raise self._unsaved()
+        if self._busy or self._core.queue.has_changes:
+            self._waiting.append(done := self._loop.create_future())
+            self._turn()
+            await done
+
+    async def submit(self, submission: Submission) -> None:
+        """A submission enters the queue only once it is on disk, so a refusal leaves no trace."""
+        self.check_writable()
+        self._submissions.append((submission, done := self._loop.create_future()))
+        self._turn()
+        await done
+
+    def start_next(self) -> None:
+        """Called in every turn."""
+        if self._busy:
+            return
+        if self._submissions:
+            submission, done = self._submissions.popleft()
+            self._write(
+                submission.changes, lambda error: self._on_submission_written(submission, done, error)
+            )
+            return
+        self._commit_changes()
+
+    def _commit_changes(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if (changes := self._core.take_changes()) is None:
+            _resolve(waiting, None)
+        else:
+            self._write(changes, lambda error: self._on_changes_written(changes, waiting, error))
+
+    def _write(self, changes: Changes, then: Callable[[sqlite3.Error | None], None]) -> None:
+        def work() -> None:
+            try:
+                self.store.commit(changes)
+                self._loop.call_soon_threadsafe(then, None)
+            except sqlite3.Error as error:
+                self._loop.call_soon_threadsafe(then, error)
+            except Exception as bug:
+                self._loop.call_soon_threadsafe(_raise, bug)
+
+        self._busy = True
+        self._thread.submit(work)
+
+    def _on_submission_written(
+        self, submission: Submission, done: asyncio.Future[None], error: Exception | None
+    ) -> None:
+        self._busy = False
+        if error is None:
+            self._core.on_submitted(submission, now())
+        _resolve(
+            [done],
+            error and self._refusal(str(error), "Nothing was queued. Submit again when there is room."),
+        )
+        self._commit_changes()  # so that a stream of submissions cannot starve the running jobs
+        self._turn()
+
+    def _on_changes_written(
+        self, changes: Changes, waiting: list[asyncio.Future[None]], error: Exception | None
+    ) -> None:
+        if error is None:
+            if self._problem:
+                log.warning("the job queue can be written again")
+            self._busy, self._problem = False, ""
+            self._core.on_committed(changes)
+            _resolve(waiting, None)
+        else:
+            if not self._problem:
+                log.error(
+                    "cannot write %s: %s. No job starts or completes until it can.", self.store.path, error
+                )
+            self._problem = str(error)
+            _resolve([*waiting, *self._waiting], self._unsaved())
+            _resolve(
+                [done for _, done in self._submissions], self._refusal(self._problem, "Nothing was queued.")
+            )
+            self._waiting, self._submissions = [], deque()
+            self._loop.call_later(
+                RETRY_SECONDS, self._write, changes, lambda e: self._on_changes_written(changes, [], e)
+            )
+        self._turn()
+
+    def _unsaved(self) -> KunturError:
+        return self._refusal(
+            self._problem, "The change takes effect when there is room, unless the schedd stops first."
+        )
+
+    def _refusal(self, problem: str, remedy: str) -> KunturError:
+        return KunturError(
+            f"the schedd cannot write its queue: {problem}", file=self.store.path, remedy=remedy
+        )
+
+
+def _resolve(futures: list[asyncio.Future[None]], error: Exception | None) -> None:
+    for future in futures:
+        if future.done():
+            continue
+        if error:
+            future.set_exception(error)
+        else:
+            future.set_result(None)
+
+
+def _raise(error: Exception) -> None:
+    raise error

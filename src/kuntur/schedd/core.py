@@ -1,0 +1,280 @@
+"""The schedd's core: events and the time go in, changes and effects come out. It does no I/O.
+
+After any event the shell calls `advance`, performs `take_effects`, and commits `take_changes`, one
+transaction at a time. Whatever must not be seen before a commit comes out after `on_committed`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kuntur.classad import AdText, ClassAd, Expr, is_true
+from kuntur.config import Config
+from kuntur.daemon.clock import Now
+from kuntur.errors import KunturError
+from kuntur.eventlog import Event
+from kuntur.jobs.codes import HoldCode, Universe
+from kuntur.schedd import attributes
+from kuntur.schedd.actions import Actions, Rights
+from kuntur.schedd.admission import Admission, Submission
+from kuntur.schedd.advertising import Advertiser
+from kuntur.schedd.classes import JobClasses
+from kuntur.schedd.effects import Changes, Effect, LogFile, Note, Saved, ToCollector
+from kuntur.schedd.factories import Factories
+from kuntur.schedd.journal import Journal
+from kuntur.schedd.lifecycle import Lifecycle
+from kuntur.schedd.model import FINISHED, ON_ACCESS_POINT, Cluster, Job
+from kuntur.schedd.policy import Policy
+from kuntur.schedd.queue import Queue
+from kuntur.schedd.runs import Runs
+from kuntur.schedd.shadows import Shadows
+from kuntur.wire.messages.base import Message
+from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
+from kuntur.wire.messages.pool import Incarnation, Significant
+from kuntur.wire.messages.runs import Answer, Cause, Ended, Paused, Progress, Question, RunMessage, Started
+
+MAX_RESERVATIONS = 100_000
+MAX_LOGGED_CHARACTERS = 1024
+LOCAL_STARTS_PER_TURN = 20
+
+
+class ScheddCore:
+    def __init__(self, config: Config, own_ad: AdText, key: bytes, saved: Saved, now: Now) -> None:
+        """`key` is the schedd's lasting secret, from which claims and tickets are made."""
+        self.queue = queue = Queue(config.require("UID_DOMAIN"))
+        self.journal = Journal(queue)
+        # No id is used twice, even across restarts, since offers outlive the classes that they name.
+        self._classes = JobClasses(first_id=int(now.wall * 1e6))
+        self._lifecycle = Lifecycle(
+            queue, self._classes, self.journal, Policy(config), lambda job: self.shadows.send_stop(job)
+        )
+        self._runs = Runs(queue, self.journal, self._lifecycle)
+        machine = ClassAd(own_ad).get_str("Machine", "")
+        self.shadows: Shadows = Shadows(queue, self._classes, self._lifecycle, self._runs, key, machine)
+        self._advertiser = Advertiser(queue, own_ad)
+        self.admission = _admission(config, own_ad)
+        self._factories = Factories(queue, self.journal, self._lifecycle, self.admission)
+        self.actions = Actions(queue, self._lifecycle, self.shadows, self._factories, Rights(config))
+        self._may_start = _local_start_rules(config)
+        self._more_local_jobs = False
+        self._last_cluster = saved.last_cluster
+        self._reserved: dict[int, str] = {}
+        self._recover(saved, now)
+
+    def reconfigure(self, config: Config, own_ad: AdText, now: Now) -> None:
+        """Raises before it changes anything."""
+        policy, admission, rights = Policy(config), _admission(config, own_ad), Rights(config)
+        self._may_start = _local_start_rules(config)
+        self._lifecycle.policy, self.actions.rights = policy, rights
+        self.admission = self._factories.admission = admission
+        self._advertiser.own_ad = own_ad
+        self._advertiser.start_over()
+        for job in list(self.jobs()):
+            if policy.governs(job):
+                self._lifecycle.place(job, now)
+
+    def jobs(self) -> Iterator[Job]:
+        return (job for cluster in self.queue.clusters.values() for job in cluster.jobs.values())
+
+    # The shell's turn
+
+    def advance(self, now: Now) -> None:
+        self.shadows.on_time(now)
+        self._lifecycle.on_time(now)
+        self.journal.on_time(now.steady)
+        self._factories.advance(now)
+        self._start_local_jobs(now)
+        demand = self._classes.take_demand(now.steady) if self.shadows.taking_jobs else None
+        for message in (demand, self._advertiser.take_update(now.steady)):
+            if message:
+                self.queue.effects.append(ToCollector(message))
+
+    def next_deadline(self, now: Now) -> float | None:
+        if self.queue.hungry or self.queue.spent_factories or self._more_local_jobs:
+            return now.steady
+        demand = self._classes.due if self.shadows.taking_jobs else None
+        deadlines = (
+            self.shadows.due,
+            self.journal.due,
+            demand,
+            self._advertiser.due,
+            self._lifecycle.next_deadline(now),
+        )
+        return min((due for due in deadlines if due is not None), default=None)
+
+    def take_effects(self) -> list[Effect]:
+        effects, self.queue.effects = self.queue.effects, []
+        return effects
+
+    def take_changes(self) -> Changes | None:
+        return self.queue.take_changes() if self.queue.has_changes else None
+
+    def on_committed(self, changes: Changes) -> None:
+        self.queue.effects += changes.then
+        self.journal.on_committed(changes.events)
+
+    # Submission
+
+    def new_cluster(self, user: str) -> int:
+        self._last_cluster += 1
+        self._reserved[self._last_cluster] = user
+        if len(self._reserved) > MAX_RESERVATIONS:
+            del self._reserved[next(iter(self._reserved))]
+        return self._last_cluster
+
+    def take_reservations(self, clusters: list[int], user: str) -> None:
+        for cluster in clusters:
+            if self._reserved.get(cluster) != user:
+                raise KunturError(
+                    f"cluster {cluster} is not reserved for you; the schedd may have restarted",
+                    remedy="Nothing was queued. Submit again.",
+                )
+            del self._reserved[cluster]
+
+    def return_reservations(self, clusters: list[int]) -> None:
+        """Of a refused submission, so that its mended form gets the same ids."""
+        for cluster in sorted(clusters, reverse=True):
+            if cluster == self._last_cluster:
+                self._last_cluster -= 1
+
+    def on_submitted(self, submission: Submission, now: Now) -> None:
+        """Its changes have been committed."""
+        self.on_committed(submission.changes)
+        for cluster in submission.clusters:
+            self.queue.add_cluster(cluster)
+            self.queue.effects.append(
+                Note(f"({cluster.id}) {cluster.size} job(s) submitted by {cluster.owner}")
+            )
+        for job in submission.jobs:
+            self.queue.add(job)
+        for job in submission.jobs:
+            self._lifecycle.schedule(job, now)
+
+    def on_input_spooled(self, job: Job, changes: AdText, now: Now) -> None:
+        self.actions.apply_edit(job, changes, now)
+        if job.ad.get_int("HoldReasonCode") == HoldCode.SPOOLING_INPUT and job.status not in FINISHED:
+            self._lifecycle.release(job, "Data files spooled", now)
+
+    # Users' event logs
+
+    def on_appended(self, log: LogFile, offset: int) -> None:
+        for job in self.journal.on_appended(log, offset):
+            self._lifecycle.leave_if_logged(job)
+
+    def on_append_failed(self, log: LogFile, code: int, message: str, now: Now) -> None:
+        for job in self.journal.on_append_failed(log, code, message, now.steady):
+            # A spooled job is meant to run with its submit folder gone.
+            if job.job_class and "StageInFinish" not in job.ad:
+                reason = (
+                    f"The event log {log.path} cannot be written: {message}. Mend that, then release the job."
+                )
+                self._lifecycle.hold(job, reason, HoldCode.CANNOT_WRITE_LOG, code, now)
+            self._lifecycle.leave_if_logged(job)
+
+    # Other daemons
+
+    def on_collector_connected(self) -> None:
+        self._classes.start_over()
+        self._advertiser.start_over()
+        self.shadows.on_collector_connected()
+
+    def on_collector_message(self, message: Significant | Incarnation, now: Now) -> None:
+        if isinstance(message, Significant):
+            self._classes.on_significant(message, self.jobs())
+        else:
+            self.shadows.on_incarnation(message.startd, message.incarnation, now, hearsay=True)
+
+    def on_startd_message(self, link: int, message: Message, now: Now) -> None:
+        match message:
+            case Ended():
+                self.shadows.on_ended(link, message, now)
+            case RunMessage():
+                if job := self.shadows.job_of_report(link, message):
+                    self._on_report(job, message, now)
+            case Ping():
+                self.shadows.on_ping(link, message, now)
+            case ClaimOpened():
+                self.shadows.on_claim_opened(link, message, now)
+            case ClaimClosed():
+                self.shadows.on_claim_closed(link, message, now)
+            case Resume():
+                self.shadows.on_resume(link, message, now)
+
+    def wind_down(self, now: Now, *, vacate: bool) -> None:
+        """Start no more jobs; with `vacate`, ask those that run to leave."""
+        if self.shadows.taking_jobs:
+            self.shadows.taking_jobs = False
+            self.queue.effects.append(ToCollector(self._classes.no_demand()))
+        if vacate:
+            for job in self.shadows.running_jobs():
+                if job.run and not job.run.stop:
+                    self._lifecycle.stop_run(job, Cause.VACATE, now)
+
+    def _on_report(self, job: Job, report: RunMessage, now: Now) -> None:
+        match report:
+            case Started():
+                self._runs.on_started(job, report.attributes, now)
+            case Progress():
+                self._runs.on_progress(job, report.attributes, now)
+            case Paused():
+                self._runs.on_paused(job, report.suspended, now)
+            case Question():
+                try:
+                    answer = Answer(report.claim, report.run, report.number, self._chirp(job, report, now))
+                except KunturError as error:
+                    answer = Answer(report.claim, report.run, report.number, error=error.cause)
+                self.shadows.tell(job, answer)
+
+    def _chirp(self, job: Job, question: Question, now: Now) -> str | None:
+        name, value, text = (str(question.arguments.get(key, "")) for key in ("name", "value", "text"))
+        if question.operation == "get_job_attr":
+            return job.ad.text(name)
+        if question.operation == "set_job_attr":
+            attributes.check_chirp(name, value)
+            self.actions.rights.check_editable(name, by_super_user=False)
+            if len(job.ad.own) >= attributes.MAX_ATTRIBUTES:
+                raise KunturError(f"the job already has {attributes.MAX_ATTRIBUTES:,} attributes")
+            self._lifecycle.edit(job, {name: value}, now)
+        elif question.operation == "ulog":
+            self.journal.record(job, Event.GENERIC, now.wall, text=text[:MAX_LOGGED_CHARACTERS])
+        else:
+            raise KunturError(f"the schedd does not support chirp's {question.operation[:80]}")
+        return None
+
+    def _start_local_jobs(self, now: Now) -> None:
+        self._more_local_jobs = False
+        for universe in ON_ACCESS_POINT:
+            for _ in range(LOCAL_STARTS_PER_TURN):
+                classes = self._classes.by_submitter.get(universe.name)
+                if not classes or not self.shadows.taking_jobs:
+                    break
+                job = classes[()].head()[1]
+                rule = self._may_start[universe]
+                if rule and not is_true(rule.evaluate(ClassAd(self._advertiser.scheduler_ad()), job.ad)):
+                    break
+                self.shadows.start_locally(job, now)
+            else:
+                self._more_local_jobs = True
+
+    def _recover(self, saved: Saved, now: Now) -> None:
+        for row in saved.clusters:
+            self.queue.add_cluster(Cluster(row.id, ClassAd(row.ad), row.size, row.digest, row.unborn))
+        for number, proc, texts, run in saved.jobs:
+            cluster = self.queue.clusters[number]
+            self.queue.add(Job(cluster, proc, ClassAd(texts, cluster.ad), run))
+        self.journal.recover(saved.events, saved.offsets)
+        for job in list(self.jobs()):
+            if job.run:
+                self.shadows.recover(job, now)
+            if job.queued:
+                resume = self._lifecycle.place if "DeferralTime" in job.ad else self._lifecycle.schedule
+                resume(job, now)
+
+
+def _admission(config: Config, own_ad: AdText) -> Admission:
+    ad = ClassAd(own_ad)
+    return Admission(config, ad.get_str("Name", ""), ad.get_str("MyAddress", "").strip("<>"))
+
+
+def _local_start_rules(config: Config) -> dict[Universe, Expr | None]:
+    return {universe: config.get_expr(f"START_{universe.name}_UNIVERSE") for universe in ON_ACCESS_POINT}

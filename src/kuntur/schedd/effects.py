@@ -1,0 +1,109 @@
+"""What the schedd's core asks of its shell: changes to make durable, and effects to perform."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kuntur.classad import AdText
+from kuntur.schedd.model import Run, Unborn
+from kuntur.wire.messages.base import Message
+
+LOCAL_LINK = 0  # stands for the schedd's own starters
+
+
+class LogFile(NamedTuple):
+    owner: str
+    path: str
+
+
+class EventRow(NamedTuple):
+    log: LogFile
+    cluster: int
+    proc: int
+    text: str
+
+
+class JobRow(NamedTuple):
+    cluster: int
+    proc: int
+    ad: AdText  # what differs from the cluster's
+    run: Run | None = None
+
+
+class ClusterRow(NamedTuple):
+    id: int
+    owner: str
+    ad: AdText
+    size: int
+    digest: dict[str, Any] | None
+    unborn: Unborn | None
+
+
+class Logged(NamedTuple):
+    """The oldest events of a log are in its file, which now ends at `offset`, or have been given up."""
+
+    log: LogFile
+    events: int
+    offset: int
+
+
+class ToStartd(NamedTuple):
+    link: int  # the message is dropped if this link has closed, since a new one starts afresh
+    message: Message
+
+
+class HangUp(NamedTuple):
+    link: int
+
+
+class ToCollector(NamedTuple):
+    message: Message
+
+
+class Append(NamedTuple):
+    """Answer with `on_appended` or `on_append_failed`."""
+
+    log: LogFile
+    texts: list[str]
+    check_from: int | None  # some may be in the file already, at or after this offset
+
+
+class ForgetFiles(NamedTuple):
+    cluster: int
+    proc: int
+
+
+class Note(NamedTuple):
+    """A line for the schedd's own log."""
+
+    text: str
+
+
+Effect = ToStartd | HangUp | ToCollector | Append | ForgetFiles | Note
+
+
+@dataclass(slots=True)
+class Changes:
+    """One transaction."""
+
+    key: str = ""  # of the submission that `clusters` come from
+    clusters: list[ClusterRow] = field(default_factory=list)
+    jobs: list[JobRow] = field(default_factory=list)
+    finished: list[tuple[str, JobRow]] = field(default_factory=list)  # with the owner; to the history
+    unborn: list[tuple[int, Unborn | None]] = field(default_factory=list)
+    emptied: list[int] = field(default_factory=list)  # clusters that have left the queue
+    events: list[EventRow] = field(default_factory=list)
+    logged: list[Logged] = field(default_factory=list)
+    then: list[Effect] = field(default_factory=list)  # not stored: what must wait for this commit
+
+
+@dataclass(slots=True)
+class Saved:
+    """All that a starting schedd reads back."""
+
+    last_cluster: int = 0
+    clusters: list[ClusterRow] = field(default_factory=list)
+    jobs: list[JobRow] = field(default_factory=list)  # in order of id
+    events: list[EventRow] = field(default_factory=list)
+    offsets: dict[LogFile, int] = field(default_factory=dict)

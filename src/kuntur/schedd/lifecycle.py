@@ -1,0 +1,240 @@
+"""A job's moves between idle, held, removed, completed and the history. Runs are in `runs`."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from itertools import count
+
+from kuntur.classad import AdText, ClassAd, parse, quote
+from kuntur.daemon.clock import Now
+from kuntur.errors import KunturError
+from kuntur.eventlog import Event
+from kuntur.jobs.codes import HoldCode, Status
+from kuntur.schedd import cron
+from kuntur.schedd.classes import JobClasses
+from kuntur.schedd.effects import Note
+from kuntur.schedd.journal import Journal
+from kuntur.schedd.model import ACTIVE, FINISHED, Job
+from kuntur.schedd.policy import Policy, Verdict, duration_limit
+from kuntur.schedd.queue import Queue
+from kuntur.wire.messages.runs import Cause
+
+DEFAULT_PREPARATION_SECONDS = 300
+REVIEWS_PER_TURN = 500
+MAX_REASON_CHARACTERS = 4096
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        queue: Queue,
+        classes: JobClasses,
+        journal: Journal,
+        policy: Policy,
+        send_stop: Callable[[Job], None],
+    ) -> None:
+        self.policy = policy
+        self._queue, self._classes, self._journal, self._send_stop = queue, classes, journal, send_stop
+        self._alarms: list[tuple[float, int, Job]] = []  # by wall time
+        self._alarm_of: dict[Job, float] = {}
+        self._alarm_numbers = count()
+        self._resting: dict[Job, float] = {}  # idle jobs that may not start before a wall time
+        self._watched: dict[Job, None] = {}  # whose policy is owed a periodic look
+        self._reviewing: list[Job] = []
+        self._next_review: float | None = None
+
+    def place(self, job: Job, now: Now, *, may_release: bool = False) -> None:
+        """Put a job where its ad says it belongs. It follows every change, and does no harm when repeated."""
+        self._classes.discard(job)
+        if job.status in FINISHED and not job.run and not job.ad.get_bool("LeaveJobInQueue", False):
+            self.leave_if_logged(job)
+            return
+        if job.status in FINISHED or self.policy.governs(job):
+            if self._obey(job, self.policy.periodic(job, may_release=may_release), now):
+                return
+            self._watch(job, now)
+        if job.status == Status.IDLE and not job.run:
+            self._wait_for_slot(job, now)
+        elif job.status in ACTIVE and (limit := duration_limit(job)):
+            if now.wall >= limit[0]:
+                self._obey(job, limit[1], now)
+            else:
+                self._set_alarm(job, limit[0])
+
+    def requeue(self, job: Job, now: Now, rest: float = 0) -> None:
+        self._queue.set_status(job, Status.IDLE, now.wall)
+        if rest:
+            self._resting[job] = now.wall + rest
+        self.schedule(job, now)
+
+    def schedule(self, job: Job, now: Now) -> None:
+        """Place a job that has just become idle. One with a cron schedule gets its next time first."""
+        if job.status == Status.IDLE and cron.has_schedule(job.ad):
+            try:
+                job.ad.set("DeferralTime", cron.next_time(job.ad, now.wall))
+                self._queue.touch(job)
+            except KunturError as error:
+                self.hold(job, str(error), HoldCode.UNSPECIFIED, 0, now)
+                return
+        self.place(job, now)
+
+    def hold(self, job: Job, reason: str, code: int, subcode: int, now: Now) -> None:
+        self.stop_run(job, Cause.HOLD, now)
+        reason = reason[:MAX_REASON_CHARACTERS]
+        job.ad.update(
+            {"HoldReason": quote(reason), "HoldReasonCode": f"{code:d}", "HoldReasonSubCode": str(subcode)}
+        )
+        job.retire_attribute("ReleaseReason")
+        job.add("NumHolds")
+        if code not in (HoldCode.USER_REQUEST, HoldCode.JOB_POLICY):
+            job.add("NumSystemHolds")
+        self._queue.set_status(job, Status.HELD, now.wall)
+        self._journal.record(job, Event.HOLD, now.wall)
+        self._queue.effects.append(Note(f"({job}) held: {reason}"))
+        self.place(job, now)
+
+    def release(self, job: Job, reason: str, now: Now) -> None:
+        for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
+            job.retire_attribute(name)
+        job.unset("NumFailedTries")
+        job.ad.set("ReleaseReason", reason[:MAX_REASON_CHARACTERS])
+        self._journal.record(job, Event.RELEASE, now.wall)
+        self.requeue(job, now)
+
+    def remove(self, job: Job, reason: str, now: Now) -> None:
+        had_ended = job.status == Status.COMPLETED
+        self.stop_run(job, Cause.REMOVE, now)
+        job.ad.set("RemoveReason", reason[:MAX_REASON_CHARACTERS])
+        self._queue.set_status(job, Status.REMOVED, now.wall)
+        if not job.run and not had_ended:
+            self._journal.record(job, Event.ABORT, now.wall)
+        self._queue.effects.append(Note(f"({job}) removed: {reason}"))
+        self.place(job, now)
+
+    def complete(self, job: Job, now: Now) -> None:
+        job.ad.set("CompletionDate", int(now.wall))
+        self._queue.set_status(job, Status.COMPLETED, now.wall)
+        self._journal.record(job, Event.TERMINATE, now.wall)
+        self.place(job, now)
+
+    def stop_run(self, job: Job, cause: Cause, now: Now, fast: bool = False) -> None:
+        """Ask the machine to end the job's run, if it has one."""
+        if not job.run:
+            return
+        if cause is not Cause.VACATE and job.status in ACTIVE and job.run.started:
+            # A hold or a removal is logged at once, and the eviction belongs before it.
+            self._journal.record(job, Event.EVICT, now.wall)
+        job.run.stop, job.run.stop_fast = cause, fast or job.run.stop_fast
+        self._queue.touch(job)
+        self._send_stop(job)
+
+    def edit(self, job: Job, changes: AdText, now: Now) -> None:
+        job.ad.update(changes)
+        self._classes.discard(job)
+        self._queue.recount(job)
+        self._queue.touch(job)
+        if job.status == Status.IDLE and any(name.lower().startswith("cron") for name in changes):
+            self.schedule(job, now)
+        else:
+            self.place(job, now, may_release=True)
+
+    def leave_if_logged(self, job: Job) -> None:
+        """Move a finished job to the history once its last event is in its log."""
+        is_over = job.status in FINISHED and not job.run and not job.unlogged and job.queued
+        if is_over and not job.ad.get_bool("LeaveJobInQueue", False):
+            self.leave(job)
+
+    def leave(self, job: Job) -> None:
+        for table in (self._watched, self._resting, self._alarm_of):
+            table.pop(job, None)
+        self._queue.move_to_history(job)
+
+    def on_time(self, now: Now) -> None:
+        while self._alarms and self._alarms[0][0] <= now.wall:
+            when, _, job = heapq.heappop(self._alarms)
+            if self._alarm_of.get(job) == when:
+                del self._alarm_of[job]
+                self.place(job, now)
+        if self._next_review is not None and now.steady >= self._next_review and not self._reviewing:
+            self._reviewing, self._watched, self._next_review = [*reversed(self._watched)], {}, None
+        for _ in range(min(REVIEWS_PER_TURN, len(self._reviewing))):
+            self._review(self._reviewing.pop(), now)
+
+    def next_deadline(self, now: Now) -> float | None:
+        if self._reviewing:
+            return now.steady
+        if not self._alarms:
+            return self._next_review
+        alarm = now.steady + min(self._alarms[0][0] - now.wall, 60)  # the wall clock may be reset meanwhile
+        return min(alarm, self._next_review or alarm)
+
+    def _review(self, job: Job, now: Now) -> None:
+        if not job.queued:
+            return
+        if job.status in FINISHED:
+            self.leave_if_logged(job)
+        if job.queued and not self._obey(job, self.policy.periodic(job, may_release=True), now):  # noqa: SIM102
+            if self.policy.reads_clock(job):
+                self._watch(job, now)
+
+    def _watch(self, job: Job, now: Now) -> None:
+        self._watched[job] = None
+        if self._next_review is None:
+            self._next_review = now.steady + self.policy.interval
+
+    def _obey(self, job: Job, verdict: Verdict | None, now: Now) -> bool:
+        """Whether the job's status changed."""
+        if verdict is None:
+            return False
+        if verdict.action == "hold":
+            self.hold(job, verdict.reason, verdict.code, verdict.subcode, now)
+        elif verdict.action == "remove":
+            self.remove(job, verdict.reason, now)
+        elif verdict.action == "release":
+            self.release(job, verdict.reason, now)
+        elif job.run and not job.run.stop:
+            job.ad.set("VacateReason", verdict.reason)
+            self.stop_run(job, Cause.VACATE, now)
+        return verdict.action != "vacate"
+
+    def _wait_for_slot(self, job: Job, now: Now) -> None:
+        earliest = self._resting.pop(job, 0.0)
+        if earliest > now.wall:
+            self._resting[job] = earliest
+        if (start := _fixed_deferral_time(job.ad)) is not None:
+            latest = start + job.ad.get_int("DeferralWindow", 0) + 1
+            if now.wall >= latest:
+                self._miss_deferral(job, start, now)
+                return
+            earliest = max(earliest, start - job.ad.get_int("DeferralPrepTime", DEFAULT_PREPARATION_SECONDS))
+            self._set_alarm(job, latest)
+        if earliest > now.wall:
+            self._set_alarm(job, earliest)
+        else:
+            self._classes.add(job)
+
+    def _miss_deferral(self, job: Job, start: int, now: Now) -> None:
+        if cron.has_schedule(job.ad):
+            self.schedule(job, now)
+            return
+        reason = (
+            f"Job missed deferred execution time by {int(now.wall) - start} seconds, with a window of "
+            f"{job.ad.get_int('DeferralWindow', 0)}. Edit DeferralTime or DeferralWindow, then release it."
+        )
+        self.hold(job, reason, HoldCode.MISSED_DEFERRAL, 0, now)
+
+    def _set_alarm(self, job: Job, wall: float) -> None:
+        if self._alarm_of.get(job) == wall:
+            return
+        self._alarm_of[job] = wall
+        if len(self._alarms) > 2 * len(self._alarm_of) + 64:
+            self._alarms = [alarm for alarm in self._alarms if self._alarm_of.get(alarm[2]) == alarm[0]]
+            heapq.heapify(self._alarms)
+        heapq.heappush(self._alarms, (wall, next(self._alarm_numbers), job))
+
+
+def _fixed_deferral_time(ad: ClassAd) -> int | None:
+    """One that reads the clock, as in time() + 60, counts from the job's arrival at its machine."""
+    text = ad.text("DeferralTime")
+    return None if text is None or parse(text).volatile else ad.get_int("DeferralTime")

@@ -1,0 +1,109 @@
+"""Jobs and clusters as the schedd holds them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from kuntur.classad import AdText, ClassAd
+from kuntur.jobs.codes import Status, Universe
+from kuntur.wire.messages.runs import Cause, RunId
+
+if TYPE_CHECKING:
+    from kuntur.schedd.classes import JobClass
+
+Counts = list[int]  # indexed by JobStatus
+ACTIVE = (Status.RUNNING, Status.SUSPENDED)
+FINISHED = (Status.COMPLETED, Status.REMOVED)
+ON_ACCESS_POINT = (Universe.LOCAL, Universe.SCHEDULER)
+
+
+def no_counts() -> Counts:
+    return [0] * (max(Status) + 1)
+
+
+class Run(msgspec.Struct, omit_defaults=True):
+    """Where a job's current attempt is. It is stored with the job, and outlasts a hold or a removal
+    until the machine says that nothing of it is left."""
+
+    attempt: int
+    startd: str
+    incarnation: str
+    claim: str
+    lease: float
+    started: bool = False
+    stop: Cause | None = None
+    stop_fast: bool = False
+
+
+class Unborn(msgspec.Struct):
+    """What late materialization has yet to make of a cluster."""
+
+    next_proc: int = 0
+    edits: AdText = {}  # made to the whole cluster, and so owed to these jobs too
+    paused: bool = False
+
+
+@dataclass(slots=True, weakref_slot=True, eq=False)
+class Cluster:
+    id: int
+    ad: ClassAd  # never changes, since the history shares it
+    size: int  # all its jobs: past, present and unborn
+    digest: dict[str, Any] | None = None  # of its factory
+    unborn: Unborn | None = None
+    jobs: dict[int, Job] = field(default_factory=dict)
+    counts: Counts = field(default_factory=no_counts)
+    owner: str = field(init=False)
+    texts: AdText = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.owner = self.ad.get_str("Owner", "")
+        self.texts = self.ad.texts()
+
+    def as_a_whole(self) -> Job:
+        """A stand-in for the cluster, for its own events and settings."""
+        return Job(self, -1, ClassAd(self.unborn.edits if self.unborn else None, self.ad))
+
+
+class Job:
+    __slots__ = ("ad", "cluster", "job_class", "proc", "run", "status", "submitter", "unlogged")
+
+    def __init__(self, cluster: Cluster, proc: int, ad: ClassAd, run: Run | None = None) -> None:
+        self.cluster = cluster
+        self.proc = proc
+        self.ad = ad
+        self.run = run
+        self.status: int = ad.get_int("JobStatus", Status.IDLE)
+        self.submitter = ""
+        self.job_class: JobClass | None = None  # while it waits for a slot
+        self.unlogged = 0  # events recorded for it and not yet in their logs
+
+    def __str__(self) -> str:
+        return f"{self.cluster.id}.{self.proc}"
+
+    @property
+    def queued(self) -> bool:
+        return self.cluster.jobs.get(self.proc) is self
+
+    @property
+    def run_id(self) -> RunId:
+        assert self.run is not None
+        return RunId(self.cluster.id, self.proc, self.run.attempt)
+
+    def add(self, name: str, amount: float = 1) -> None:
+        """Add to a counter, which stays an integer if `amount` is one."""
+        so_far = self.ad.get_int(name, 0) if isinstance(amount, int) else self.ad.get_float(name, 0.0)
+        self.ad.set(name, so_far + amount)
+
+    def unset(self, name: str) -> None:
+        self.ad.delete(name)
+        if name in self.ad:
+            self.ad.set_text(name, "undefined")
+
+    def retire_attribute(self, name: str) -> None:
+        """Move an attribute to Last<name>."""
+        if (text := self.ad.text(name)) not in (None, "undefined"):
+            self.ad.set_text(f"Last{name}", text)
+            self.unset(name)

@@ -1,0 +1,193 @@
+"""The requests that commands make of the schedd, each answered only once its changes are on disk."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from kuntur.classad import AdText, ClassAd
+from kuntur.daemon.clock import now
+from kuntur.errors import KunturError
+from kuntur.schedd import match_macros, queries
+from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActRequest, EditRequest
+from kuntur.schedd.admission import Submission, SubmitRequest
+from kuntur.schedd.effects import Changes
+from kuntur.schedd.model import Job
+from kuntur.schedd.selection import parse_id
+from kuntur.wire.access import Caller, Denied
+from kuntur.wire.messages.base import Request
+from kuntur.wire.messages.runs import Answer, Question, RunId
+
+if TYPE_CHECKING:
+    from kuntur.schedd.committer import Committer
+    from kuntur.schedd.core import ScheddCore
+    from kuntur.wire.server import Server
+
+MAX_KEY_CHARACTERS = 1024
+MAX_TAIL_BYTES = 16 << 20
+TAIL_SECONDS = 20.0
+LOG_WAIT_SECONDS = 10.0
+
+
+class TailRequest(Request, frozen=True):
+    job: str
+    file: str = "stdout"
+    offset: int | None = None
+    limit: int = 1024
+
+
+class Operations:
+    def __init__(
+        self, name: str, server: Server, core: ScheddCore, committer: Committer, turn: Callable[[], None]
+    ) -> None:
+        self._name, self._server, self._core, self._committer, self._turn = (
+            name,
+            server,
+            core,
+            committer,
+            turn,
+        )
+        self._submitting: dict[tuple[str, str], asyncio.Task[dict[str, Any]]] = {}
+        self._unlogged: dict[Job, asyncio.Event] = {}
+        self._questions: dict[tuple[RunId, int], asyncio.Future[Answer]] = {}
+        self._question_numbers = count()
+        server.operation("jobs", queries.JobsRequest, lambda _, request: queries.jobs(core.queue, request))
+        server.operation(
+            "history", queries.HistoryRequest, lambda _, request: queries.history(committer, request)
+        )
+        server.operation("summary", queries.SummaryRequest, self._summary)
+        server.operation("new_cluster", Request, lambda caller, _: {"cluster": core.new_cluster(str(caller))})
+        server.operation("submit", SubmitRequest, self._submit)
+        server.operation("act", ActRequest, self._act)
+        server.operation("edit", EditRequest, self._edit)
+        server.operation("tail", TailRequest, self._tail)
+
+    def on_appended(self) -> None:
+        for job, logged in self._unlogged.items():
+            if not job.unlogged:
+                logged.set()
+
+    def on_answer(self, answer: Answer) -> None:
+        if (waiting := self._questions.get((answer.run, answer.number))) and not waiting.done():
+            waiting.set_result(answer)
+
+    async def _summary(self, caller: Caller, request: queries.SummaryRequest) -> dict[str, Any]:
+        about = {"name": self._name, "address": self._server.address, "time": int(time.time())}
+        return about | await queries.summary(self._core.queue, caller, request)
+
+    async def _submit(self, caller: Caller, request: SubmitRequest) -> dict[str, Any]:
+        """It runs to its end even if the caller leaves, and a repeat gets the first one's answer."""
+        if not request.clusters or not 0 < len(request.key) <= MAX_KEY_CHARACTERS:
+            raise KunturError(
+                f"a submission needs clusters, and a key of 1 to {MAX_KEY_CHARACTERS} characters"
+            )
+        key = caller.user, request.key
+        if (task := self._submitting.get(key)) is None:
+            task = self._submitting[key] = asyncio.create_task(self._submit_once(caller, request))
+            task.add_done_callback(
+                lambda done: (self._submitting.pop(key), done.cancelled() or done.exception())
+            )
+        return await asyncio.shield(task)
+
+    async def _submit_once(self, caller: Caller, request: SubmitRequest) -> dict[str, Any]:
+        core, committer = self._core, self._committer
+        if earlier := await committer.read(committer.store.clusters_of_submission, caller.user, request.key):
+            return {"clusters": [{"id": cluster, "count": size} for cluster, size in earlier], "warnings": []}
+        ids = [cluster.id for cluster in request.clusters]
+        core.take_reservations(ids, str(caller))
+        submission = Submission(Changes(request.key))
+        try:
+            await self._step_through(
+                core.admission.prepare(request, caller, core.queue, time.time(), submission)
+            )
+        except KunturError:
+            core.return_reservations(ids)
+            raise
+        await committer.submit(submission)
+        if submission.jobs and submission.jobs[-1].unlogged:
+            await self._until_logged(submission.jobs[-1])
+        clusters = [{"id": cluster.id, "count": cluster.size} for cluster in submission.clusters]
+        return {"clusters": clusters, "warnings": list(submission.warnings)}
+
+    async def _until_logged(self, job: Job) -> None:
+        """condor_wait waits only for the jobs that it sees submitted, and often follows at once."""
+        logged = self._unlogged[job] = asyncio.Event()
+        give_up = asyncio.get_running_loop().call_later(LOG_WAIT_SECONDS, logged.set)
+        await logged.wait()
+        give_up.cancel()
+        del self._unlogged[job]
+
+    async def _act(self, caller: Caller, request: ActRequest) -> dict[str, int]:
+        tally: Counter[str] = Counter()
+        await self._change(self._core.actions.act(request, caller, now, tally))
+        return {outcome: tally[outcome] for outcome in (DONE, ALREADY, WRONG_STATUS, DENIED)}
+
+    async def _edit(self, caller: Caller, request: EditRequest) -> dict[str, int]:
+        tally: Counter[str] = Counter()
+        await self._change(self._core.actions.edit(request, caller, now, tally))
+        return {outcome: tally[outcome] for outcome in (DONE, DENIED)}
+
+    async def _change(self, steps: Iterator[None]) -> None:
+        self._committer.check_writable()
+        await self._step_through(steps)
+        await self._committer.flush()
+
+    async def _step_through(self, steps: Iterator[None]) -> None:
+        pacer = queries.Pacer()
+        for _ in steps:
+            self._turn()
+            await pacer.breathe()
+
+    async def _tail(self, caller: Caller, request: TailRequest) -> Any:
+        cluster, proc = parse_id(request.job)
+        job = self._core.queue.job(cluster, proc or 0)
+        if job is None or job.run is None:
+            raise KunturError(f"job {request.job} is not running", remedy=f"See: kuntur why {request.job}")
+        if not self.may_change(caller, job.ad):
+            raise Denied(f"job {job} belongs to {job.cluster.owner}, and you were taken for {caller}")
+        key = job.run_id, next(self._question_numbers)
+        arguments = {
+            "file": request.file,
+            "offset": request.offset,
+            "limit": max(0, min(request.limit, MAX_TAIL_BYTES)),
+        }
+        waiting = self._questions[key] = asyncio.get_running_loop().create_future()
+        self._core.shadows.tell(job, Question(job.run.claim, *key, "tail", arguments))
+        self._turn()
+        try:
+            answer = await asyncio.wait_for(waiting, TAIL_SECONDS)
+        except TimeoutError:
+            raise KunturError(f"the machine of job {job} did not answer in {TAIL_SECONDS:g} s") from None
+        finally:
+            del self._questions[key]
+        if answer.error:
+            raise KunturError(answer.error)
+        return answer.result
+
+    # The queue as the file service sees it
+
+    def running_job(self, ticket: str) -> tuple[RunId, ClassAd] | None:
+        if (job := self._core.shadows.job_of_ticket(ticket)) is None:
+            return None
+        return job.run_id, ClassAd(match_macros.as_run(job.ad.texts(inherited=False)), job.cluster.ad)
+
+    def job(self, cluster: int, proc: int) -> ClassAd | None:
+        job = self._core.queue.job(cluster, proc)
+        return job.ad if job else None
+
+    def may_change(self, caller: Caller, ad: ClassAd) -> bool:
+        return self._core.actions.rights.may_change(caller, ad)
+
+    async def record(self, cluster: int, proc: int, changes: AdText) -> None:
+        if job := self._core.queue.job(cluster, proc):
+            self._core.actions.apply_edit(job, changes, now())
+            await self._committer.flush()
+
+    async def input_spooled(self, cluster: int, proc: int, changes: AdText) -> None:
+        if job := self._core.queue.job(cluster, proc):
+            self._core.on_input_spooled(job, changes, now())
+            await self._committer.flush()

@@ -1,0 +1,201 @@
+"""Answering condor_q and condor_history. The replies are described in kuntur.client.schedd."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+from kuntur.classad import AdText, ClassAd, is_true, parse, references
+from kuntur.errors import KunturError
+from kuntur.jobs.codes import Universe
+from kuntur.schedd.committer import Committer
+from kuntur.schedd.model import Cluster, Counts, Job, no_counts
+from kuntur.schedd.queue import Queue
+from kuntur.schedd.selection import Selection, SelectionRequest
+from kuntur.wire.access import Caller
+
+JOBS_PER_STEP = 200
+HISTORY_PAGE = 200
+SLICE_SECONDS = 0.005
+ALWAYS_SENT = ("ClusterId", "ProcId")
+
+
+class SummaryRequest(SelectionRequest, frozen=True):
+    projection: list[str] = []
+
+
+class JobsRequest(SummaryRequest, frozen=True):
+    limit: int | None = None
+
+
+class HistoryRequest(JobsRequest, frozen=True):
+    forwards: bool = False
+    since: str = ""
+
+
+class Pacer:
+    """Lets the event loop run whenever a long piece of work has had its slice."""
+
+    def __init__(self) -> None:
+        self._until = time.monotonic() + SLICE_SECONDS
+
+    async def breathe(self) -> None:
+        if time.monotonic() > self._until:
+            await asyncio.sleep(0)
+            self._until = time.monotonic() + SLICE_SECONDS
+
+
+class _Part:
+    """Jobs on their way to a caller, with what a cluster's jobs share sent once."""
+
+    def __init__(self, projection: list[str], extra: AdText) -> None:
+        self._projection = projection and [*projection, *ALWAYS_SENT]
+        self._extra = extra
+        self._shared: dict[str, AdText] = {}
+        self._wanted: dict[int, set[str]] = {}
+        self.jobs: list[tuple[str, AdText]] = []
+
+    def add(self, cluster: int, ad: ClassAd) -> None:
+        assert ad.parent is not None
+        key = str(cluster)
+        if not self._projection:
+            if key not in self._shared:
+                self._shared[key] = ad.parent.texts() | self._extra
+            self.jobs.append((key, ad.texts(inherited=False)))
+            return
+        if (wanted := self._wanted.get(cluster)) is None:
+            wanted = self._wanted[cluster] = references(ad.parent, self._projection).own
+            self._shared[key] = _only(ad.parent.texts(), wanted) | self._extra
+        own = {name.spelling: text for name, text in ad.own.items() if name in wanted}
+        if not all(map(_is_plain, own.values())):
+            own = _only(ad.texts(), references(ad, self._projection).own)
+        self.jobs.append((key, own))
+
+    def take(self) -> dict[str, object]:
+        part: dict[str, object] = {"shared": self._shared, "jobs": self.jobs}
+        self._shared, self._wanted, self.jobs = {}, {}, []
+        return part
+
+
+def _only(texts: AdText, wanted: set[str]) -> AdText:
+    return {name: text for name, text in texts.items() if name.lower() in wanted}
+
+
+def _is_plain(text: str) -> bool:
+    """Whether it is a number or one string, and so refers to nothing."""
+    return text.replace(".", "").isdecimal() or (text[0] == text[-1] == '"' and text.count('"') == 2)
+
+
+async def jobs(queue: Queue, request: JobsRequest) -> AsyncGenerator[object, None]:
+    selection, pacer = Selection(request), Pacer()
+    part = _Part(request.projection, {"ServerTime": str(int(time.time()))})
+    left = request.limit if request.limit is not None and request.limit >= 0 else sum(queue.counts) * 2 + 1000
+    for cluster in selection.clusters(queue):
+        for found in selection.walk(cluster, JOBS_PER_STEP):
+            for job in found[:left]:
+                part.add(cluster.id, job.ad)
+            if (left := left - len(found)) <= 0:
+                yield part.take()
+                return
+            if len(part.jobs) >= JOBS_PER_STEP:
+                yield part.take()
+            await pacer.breathe()
+    yield part.take()
+
+
+async def summary(queue: Queue, caller: Caller, request: SummaryRequest) -> dict[str, Any]:
+    """As in HTCondor, the totals leave out the scheduler universe, where workflows' own jobs run."""
+    selection, pacer = Selection(request), Pacer()
+    everyone, mine, selected, clusters = no_counts(), no_counts(), no_counts(), []
+    for cluster in queue.clusters.values():
+        if _is_counted(cluster):
+            _add(everyone, cluster.counts)
+            if cluster.owner == caller.user:
+                _add(mine, cluster.counts)
+    for cluster in selection.clusters(queue):
+        counts, ends = await _count(cluster, selection, pacer)
+        if _is_counted(cluster):
+            _add(selected, counts)
+        if ends and request.projection:
+            ad = _only(ends[0].ad.texts(), references(ends[0].ad, [*request.projection, *ALWAYS_SENT]).own)
+            unborn = cluster.size - cluster.unborn.next_proc if cluster.unborn else 0
+            first, last = ends[0].proc, ends[-1].proc
+            clusters.append(
+                {"id": cluster.id, "counts": counts, "first": first, "last": last, "unborn": unborn, "ad": ad}
+            )
+        await pacer.breathe()
+    return {"user": caller.user, "all": everyone, "mine": mine, "selected": selected, "clusters": clusters}
+
+
+async def _count(cluster: Cluster, selection: Selection, pacer: Pacer) -> tuple[Counts, list[Job]]:
+    """The cluster's selected jobs by status, and the first and last of them."""
+    if selection.constraint is None and selection.covers(cluster.id, cluster.owner):
+        present = cluster.jobs.values()
+        return list(cluster.counts), [next(iter(present)), next(reversed(present))] if present else []
+    counts = no_counts()
+    ends: list[Job] = []
+    for found in selection.walk(cluster, JOBS_PER_STEP):
+        for job in found:
+            counts[job.status] += 1
+        if found:
+            ends = [ends[0] if ends else found[0], found[-1]]
+        await pacer.breathe()
+    return counts, ends
+
+
+def _is_counted(cluster: Cluster) -> bool:
+    return cluster.ad.get_int("JobUniverse") != Universe.SCHEDULER
+
+
+def _add(total: Counts, counts: Counts) -> None:
+    for status, count in enumerate(counts):
+        total[status] += count
+
+
+async def history(committer: Committer, request: HistoryRequest) -> AsyncGenerator[object, None]:
+    selection, part = Selection(request), _Part(request.projection, {})
+    since = parse(request.since) if request.since else None
+    where = {} if since else _indexed_columns(selection)
+    left = request.limit if request.limit is not None and request.limit >= 0 else float("inf")
+    with suppress(KunturError):
+        await committer.flush()  # a job that has just left the queue must be found
+    beyond = None
+    while left:
+        rows, shared = await committer.read(
+            committer.store.history_page, where, beyond, request.forwards, HISTORY_PAGE
+        )
+        parents = {cluster: ClassAd(texts) for cluster, texts in shared.items()}
+        for row in rows:
+            ad = ClassAd(row.ad, parents[row.cluster])
+            if not left or (since and is_true(since.evaluate(ad))):
+                left = 0
+                break
+            is_named = selection.covers(row.cluster, row.owner) or row.proc in selection.procs.get(
+                row.cluster, ()
+            )
+            if is_named and selection.accepts(ad):
+                part.add(row.cluster, ad)
+                left -= 1
+        yield part.take()
+        if len(rows) < HISTORY_PAGE:
+            return
+        beyond = rows[-1].number
+
+
+def _indexed_columns(selection: Selection) -> dict[str, int | str]:
+    """What all the selected rows have in common, as far as an index can use it."""
+    clusters = selection.whole | selection.procs.keys()
+    if len(selection.owners) == 1 and not clusters:
+        return {"owner": min(selection.owners)}
+    if selection.owners or len(clusters) != 1:
+        return {}
+    (cluster,) = clusters
+    procs = selection.procs.get(cluster, set())
+    return (
+        {"cluster": cluster}
+        if selection.whole or len(procs) > 1
+        else {"cluster": cluster, "proc": min(procs)}
+    )

@@ -1,0 +1,133 @@
+"""The jobs in memory, their counts, and what has changed since the last commit."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from kuntur.jobs.codes import Status, Universe
+from kuntur.schedd.effects import Changes, Effect, ForgetFiles, JobRow
+from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Counts, Job, no_counts
+
+
+class Queue:
+    def __init__(self, domain: str) -> None:
+        self.clusters: dict[int, Cluster] = {}
+        self.counts = no_counts()
+        self.by_owner: defaultdict[str, Counts] = defaultdict(no_counts)
+        self.by_submitter: defaultdict[str, Counts] = defaultdict(no_counts)
+        self.recounted: set[str] = set()  # submitters whose ads are out of date
+        self.hungry: dict[int, Cluster] = {}  # clusters that may have room for their unborn jobs
+        self.spent_factories: list[Cluster] = []  # that have left the queue, and are owed their last event
+        self.effects: list[Effect] = []  # to be performed at once
+        self.changes = Changes()
+        self._domain = domain
+        self._touched: dict[Job, None] = {}
+        self._touched_clusters: dict[Cluster, None] = {}
+
+    def job(self, cluster: int, proc: int) -> Job | None:
+        found = self.clusters.get(cluster)
+        return found.jobs.get(proc) if found else None
+
+    def add_cluster(self, cluster: Cluster) -> None:
+        self.clusters[cluster.id] = cluster
+        if cluster.unborn:
+            self.hungry[cluster.id] = cluster
+
+    def add(self, job: Job) -> None:
+        job.cluster.jobs[job.proc] = job
+        job.submitter = self._submitter_of(job)
+        self._count(job, 1)
+
+    def touch(self, job: Job) -> None:
+        """The job goes into the next commit."""
+        self._touched[job] = None
+
+    def touch_unborn(self, cluster: Cluster) -> None:
+        self._touched_clusters[cluster] = None
+        self._drop_if_empty(cluster)
+
+    def after_commit(self, effect: Effect) -> None:
+        self.changes.then.append(effect)
+
+    def set_status(self, job: Job, status: Status, wall: float) -> None:
+        self._count(job, -1)
+        job.ad.update(
+            {
+                "LastJobStatus": f"{job.status:d}",
+                "JobStatus": f"{status:d}",
+                "EnteredCurrentStatus": str(int(wall)),
+            }
+        )
+        job.status = status
+        self._count(job, 1)
+        self.touch(job)
+
+    def recount(self, job: Job) -> None:
+        """After an edit, which may have given the job another submitter."""
+        self._count(job, -1)
+        job.submitter = self._submitter_of(job)
+        self._count(job, 1)
+
+    def move_to_history(self, job: Job) -> None:
+        cluster = job.cluster
+        self._count(job, -1)
+        del cluster.jobs[job.proc]
+        self._touched.pop(job, None)
+        self.changes.finished.append(
+            (cluster.owner, JobRow(cluster.id, job.proc, job.ad.texts(inherited=False)))
+        )
+        self.after_commit(ForgetFiles(cluster.id, job.proc))
+        self._drop_if_empty(cluster)
+
+    @property
+    def has_changes(self) -> bool:
+        changes = self.changes
+        return bool(
+            self._touched
+            or self._touched_clusters
+            or changes.then
+            or changes.logged
+            or changes.events
+            or changes.finished
+        )
+
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        changes.jobs = [
+            JobRow(job.cluster.id, job.proc, job.ad.texts(inherited=False), job.run and replace(job.run))
+            for job in self._touched
+        ]
+        changes.unborn = [
+            (cluster.id, cluster.unborn and replace(cluster.unborn)) for cluster in self._touched_clusters
+        ]
+        self._touched, self._touched_clusters = {}, {}
+        return changes
+
+    def _drop_if_empty(self, cluster: Cluster) -> None:
+        if not cluster.jobs and not cluster.unborn and cluster.id in self.clusters:
+            del self.clusters[cluster.id]
+            self.changes.emptied.append(cluster.id)
+            if cluster.digest is not None:
+                self.spent_factories.append(cluster)
+
+    def _count(self, job: Job, step: int) -> None:
+        cluster, status = job.cluster, job.status
+        self.counts[status] += step
+        cluster.counts[status] += step
+        self.by_owner[cluster.owner][status] += step
+        self.by_submitter[job.submitter][status] += step
+        self.recounted.add(job.submitter)
+        if cluster.unborn:
+            self.hungry[cluster.id] = cluster
+
+    def _submitter_of(self, job: Job) -> str:
+        """Whose share the job counts against; for one that needs no slot, its universe."""
+        universe = job.ad.get_int("JobUniverse", Universe.VANILLA)
+        if universe in ON_ACCESS_POINT:
+            return Universe(universe).name
+        if group := job.ad.get_str("AccountingGroup"):
+            return sys.intern(f"{group}@{self._domain}")
+        return sys.intern(job.ad.get_str("User", ""))

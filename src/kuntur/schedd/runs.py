@@ -1,0 +1,200 @@
+"""What the start, the progress and the end of a run do to its job."""
+
+from __future__ import annotations
+
+from kuntur.classad import AdText, ClassAd, quote
+from kuntur.daemon.clock import Now
+from kuntur.eventlog import Event
+from kuntur.jobs.codes import HoldCode, Status
+from kuntur.schedd import policy
+from kuntur.schedd.attributes import reportable
+from kuntur.schedd.effects import Note, ToCollector
+from kuntur.schedd.journal import Journal
+from kuntur.schedd.lifecycle import MAX_REASON_CHARACTERS, Lifecycle
+from kuntur.schedd.model import ACTIVE, Job, Run
+from kuntur.schedd.queue import Queue
+from kuntur.wire.messages.pool import Blame
+from kuntur.wire.messages.runs import Ended, Failure, Outcome
+
+MAX_TRIES = 3
+RETRY_REST_SECONDS = 0.5
+REFUSAL_REST_SECONDS = 2.0
+MEMORY_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 102)
+LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTail")
+FAILURE_ATTRIBUTES = ("FailurePhase", "FailureBlame", "FailureReason")
+
+
+class Runs:
+    def __init__(self, queue: Queue, journal: Journal, lifecycle: Lifecycle) -> None:
+        self._queue, self._journal, self._lifecycle = queue, journal, lifecycle
+
+    def begin(self, job: Job, run: Run, about_slot: AdText, now: Now) -> None:
+        ad, wall = job.ad, str(int(now.wall))
+        if run.attempt > 1:
+            ad.set_text("JobLastStartDate", ad.text("JobCurrentStartDate") or wall)
+            for name in LAST_RUN:
+                job.unset(name)
+            for name in FAILURE_ATTRIBUTES:
+                job.retire_attribute(name)
+            ad.update({"RemoteUserCpu": "0.0", "RemoteSysCpu": "0.0"})
+        else:
+            ad.set_text("JobStartDate", wall)
+        attempt = str(run.attempt)
+        ad.update(about_slot)
+        ad.update(
+            {"JobCurrentStartDate": wall, "ShadowBday": wall, "LastMatchTime": wall, "CurrentHosts": "1"}
+        )
+        ad.update({"NumShadowStarts": attempt, "JobRunCount": attempt, "NumJobMatches": attempt})
+        job.run = run
+        self._queue.set_status(job, Status.RUNNING, now.wall)
+
+    def on_started(self, job: Job, attributes: AdText, now: Now) -> None:
+        assert job.run is not None
+        if job.run.started:
+            return
+        job.run.started = True
+        job.ad.update(reportable(attributes))
+        job.ad.set("JobCurrentStartExecutingDate", int(now.wall))
+        job.add("NumJobStarts")
+        self._queue.touch(job)
+        if job.status in ACTIVE:
+            self._journal.record(job, Event.EXECUTE, now.wall, host=f"<{job.run.startd}>")
+            self._lifecycle.place(job, now)
+
+    def on_progress(self, job: Job, attributes: AdText, now: Now) -> None:
+        memory = job.ad.get_int("MemoryUsage", 0)
+        job.ad.update(reportable(attributes))
+        self._queue.touch(job)
+        if job.status in ACTIVE:
+            if job.ad.get_int("MemoryUsage", 0) > memory:
+                self._journal.record(job, Event.IMAGE_SIZE, now.wall)
+            self._lifecycle.place(job, now)
+
+    def on_paused(self, job: Job, suspended: bool, now: Now) -> None:
+        if job.status != (Status.RUNNING if suspended else Status.SUSPENDED):
+            return
+        if suspended:
+            job.add("TotalSuspensions")
+            job.ad.set("LastSuspensionTime", int(now.wall))
+        else:
+            self._end_suspension(job, now)
+        self._queue.set_status(job, Status.SUSPENDED if suspended else Status.RUNNING, now.wall)
+        self._journal.record(job, Event.SUSPEND if suspended else Event.RESUME, now.wall)
+        self._lifecycle.place(job, now)
+
+    def on_lost(self, job: Job, reason: str, now: Now) -> None:
+        """The run is certainly over, and no report will come."""
+        assert job.run is not None
+        self._queue.effects.append(Note(f"({job}) {reason}"))
+        self.on_ended(job, Ended(job.run.claim, job.run_id, Outcome.EVICTED, reason=reason), now)
+
+    def on_ended(self, job: Job, report: Ended, now: Now) -> None:
+        run = job.run
+        assert run is not None
+        job.run = None
+        self._account(job, report, now)
+        if job.status not in ACTIVE:
+            if job.status == Status.REMOVED:
+                self._journal.record(job, Event.ABORT, now.wall)
+            self._lifecycle.place(job, now)
+        elif report.outcome is Outcome.EXITED:
+            self._exited(job, run, report, now)
+        elif report.outcome is Outcome.FAILED and report.failure:
+            self._failed(job, run, report.failure, now)
+        else:
+            reason = report.reason[:MAX_REASON_CHARACTERS]
+            job.ad.update({"LastVacateTime": str(int(now.wall)), "VacateReason": quote(reason)})
+            if run.started:
+                job.add("NumVacates")
+                self._journal.record(job, Event.EVICT, now.wall, reason=reason)
+            self._lifecycle.requeue(
+                job, now, REFUSAL_REST_SECONDS if report.outcome is Outcome.REFUSED else 0
+            )
+
+    def _account(self, job: Job, report: Ended, now: Now) -> None:
+        ad = job.ad
+        ad.update(reportable(report.attributes))
+        if ad.get_int("LastSuspensionTime", 0):
+            self._end_suspension(job, now)
+        seconds = float(max(0, int(now.wall) - ad.get_int("JobCurrentStartDate", 0)))
+        ad.set("LastRemoteWallClockTime", seconds)
+        job.add("RemoteWallClockTime", seconds)
+        job.add("CumulativeSlotTime", seconds * ad.get_float("CpusProvisioned", 1.0))
+        for name in ("RemoteUserCpu", "RemoteSysCpu"):
+            job.add(f"Cumulative{name}", ad.get_float(name, 0.0))
+        if report.outcome is Outcome.EXITED:
+            job.add("CommittedTime", int(seconds))
+        if report.signal is not None:
+            ad.update({"ExitBySignal": "true", "ExitSignal": str(report.signal)})
+        elif report.exit_code is not None:
+            ad.update({"ExitBySignal": "false", "ExitCode": str(report.exit_code)})
+        job.retire_attribute("RemoteHost")
+        ad.delete("ShadowBday")
+        ad.set_text("CurrentHosts", "0")
+        self._queue.touch(job)
+
+    def _end_suspension(self, job: Job, now: Now) -> None:
+        job.add("CumulativeSuspensionTime", max(0, int(now.wall) - job.ad.get_int("LastSuspensionTime", 0)))
+        job.ad.set("LastSuspensionTime", 0)
+
+    def _exited(self, job: Job, run: Run, report: Ended, now: Now) -> None:
+        job.add("NumJobCompletions")
+        if "NumFailedTries" in job.ad:
+            self._blame_earlier_machines(job, run)
+        if report.signal is not None:
+            _note_failure(job, Failure("run", "job", f"killed by signal {report.signal}"))
+        elif report.exit_code != job.ad.get_int("JobSuccessExitCode", 0):
+            _note_failure(job, Failure("run", "job", f"exited with code {report.exit_code}"))
+        elif report.failure:
+            _note_failure(job, report.failure)
+        verdict = policy.on_exit(job.ad)
+        if verdict is None:
+            self._lifecycle.complete(job, now)
+        elif verdict.action == "hold":
+            self._lifecycle.hold(job, verdict.reason, verdict.code, verdict.subcode, now)
+        else:
+            self._journal.record(job, Event.EVICT, now.wall, reason=verdict.reason, requeued=True)
+            self._lifecycle.requeue(job, now)
+
+    def _blame_earlier_machines(self, job: Job, run: Run) -> None:
+        """The steps that failed there have worked here, so the fault was not the job's."""
+        reason = job.ad.get_str("LastFailureReason", "")
+        for startd in failed_on(job.ad):
+            if startd != run.startd:
+                self._queue.after_commit(ToCollector(Blame(startd, str(job), reason)))
+        job.unset("NumFailedTries")
+        job.retire_attribute("FailedOnStartds")
+
+    def _failed(self, job: Job, run: Run, failure: Failure, now: Now) -> None:
+        _note_failure(job, failure)
+        reason = failure.reason[:MAX_REASON_CHARACTERS]
+        if (failure.hold_code, failure.hold_subcode) == MEMORY_EXCEEDED and (
+            more := policy.more_memory(job.ad)
+        ):
+            job.ad.set("RequestMemory", more)
+            self._journal.record(
+                job, Event.EVICT, now.wall, reason=f"{reason} It will run again with {more} MB."
+            )
+            self._lifecycle.requeue(job, now)
+            return
+        if failure.retry:
+            job.add("NumFailedTries")
+            if (tries := job.ad.get_int("NumFailedTries", MAX_TRIES)) < MAX_TRIES:
+                job.ad.set("FailedOnStartds", [*sorted({*failed_on(job.ad), run.startd})])
+                self._journal.record(job, Event.SHADOW_EXCEPTION, now.wall, reason=reason)
+                self._queue.effects.append(Note(f"({job}) {failure.phase} failed on {run.startd}: {reason}"))
+                self._lifecycle.requeue(job, now, RETRY_REST_SECONDS * tries)
+                return
+            job.retire_attribute("FailedOnStartds")
+            reason = f"{reason} (tried {tries} times)"
+        self._lifecycle.hold(job, reason, failure.hold_code, failure.hold_subcode, now)
+
+
+def failed_on(ad: ClassAd) -> list[str]:
+    names = ad.evaluate("FailedOnStartds")
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def _note_failure(job: Job, failure: Failure) -> None:
+    for name, text in zip(FAILURE_ATTRIBUTES, (failure.phase, failure.blame, failure.reason), strict=True):
+        job.ad.set(name, text[:MAX_REASON_CHARACTERS])

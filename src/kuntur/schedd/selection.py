@@ -1,0 +1,74 @@
+"""Which jobs a request means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kuntur.classad import ClassAd, is_true, parse
+from kuntur.errors import KunturError
+from kuntur.schedd.model import Cluster, Job
+from kuntur.schedd.queue import Queue
+from kuntur.wire.messages.base import Request
+
+MAX_IDS = 1_000_000
+_JOB_ID = re.compile(r"([0-9]{1,15})(?:\.([0-9]{1,15})?)?")
+
+
+class SelectionRequest(Request, frozen=True):
+    ids: list[str] = []
+    owners: list[str] = []
+    constraint: str = ""
+
+
+def parse_id(text: str) -> tuple[int, int | None]:
+    if not (found := _JOB_ID.fullmatch(text)):
+        raise KunturError(
+            f"{text[:80]!r} is not a job id", remedy="Write a cluster, as in 12, or a job, as in 12.3."
+        )
+    return int(found[1]), None if found[2] is None else int(found[2])
+
+
+class Selection:
+    def __init__(self, request: SelectionRequest) -> None:
+        if len(request.ids) + len(request.owners) > MAX_IDS:
+            raise KunturError(f"more than {MAX_IDS:,} ids and owners", remedy="Use a constraint.")
+        self.owners = {owner.partition("@")[0] for owner in request.owners}
+        self.constraint = parse(request.constraint) if request.constraint else None
+        if self.constraint and self.constraint.literal is True:
+            self.constraint = None
+        self.whole: set[int] = set()
+        self.procs: dict[int, set[int]] = {}
+        for cluster, proc in map(parse_id, request.ids):
+            if proc is None:
+                self.whole.add(cluster)
+            else:
+                self.procs.setdefault(cluster, set()).add(proc)
+        self.has_ids = bool(request.ids)
+
+    def covers(self, cluster: int, owner: str) -> bool:
+        """Whether the ids and owners take in the whole cluster."""
+        return not (self.has_ids or self.owners) or cluster in self.whole or owner in self.owners
+
+    def accepts(self, ad: ClassAd) -> bool:
+        return self.constraint is None or is_true(self.constraint.evaluate(ad))
+
+    def clusters(self, queue: Queue) -> list[Cluster]:
+        if self.has_ids and not self.owners:
+            return [
+                queue.clusters[n] for n in sorted((self.whole | self.procs.keys()) & queue.clusters.keys())
+            ]
+        chosen = [c for c in queue.clusters.values() if self.covers(c.id, c.owner) or c.id in self.procs]
+        return sorted(chosen, key=lambda cluster: cluster.id)
+
+    def candidates(self, cluster: Cluster) -> list[Job]:
+        """The cluster's jobs that the ids and owners take in, before the constraint."""
+        if self.covers(cluster.id, cluster.owner):
+            return list(cluster.jobs.values())
+        return [cluster.jobs[proc] for proc in sorted(self.procs.get(cluster.id, ())) if proc in cluster.jobs]
+
+    def walk(self, cluster: Cluster, step: int) -> Iterator[list[Job]]:
+        """The selected jobs among each `step` candidates. The queue may change between two lists."""
+        jobs = self.candidates(cluster)
+        for start in range(0, len(jobs), step):
+            yield [job for job in jobs[start : start + step] if self.accepts(job.ad) and job.queued]

@@ -1,0 +1,350 @@
+"""The claims that this schedd holds, the runs on them, and the leases that bound both."""
+
+from __future__ import annotations
+
+import hmac
+from dataclasses import dataclass, field
+
+from kuntur.classad import AdText, ClassAd, matches, quote, references
+from kuntur.daemon.clock import Now
+from kuntur.errors import KunturError
+from kuntur.jobs.codes import HoldCode
+from kuntur.schedd import match_macros
+from kuntur.schedd.classes import JobClass, JobClasses, Signature, shape_of
+from kuntur.schedd.effects import LOCAL_LINK, HangUp, Note, ToCollector, ToStartd
+from kuntur.schedd.lifecycle import Lifecycle
+from kuntur.schedd.model import Job, Run
+from kuntur.schedd.queue import Queue
+from kuntur.schedd.runs import Runs, failed_on
+from kuntur.wire.claim_secrets import claim_secret
+from kuntur.wire.messages.base import Message
+from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Collected, Ping, Pong, Release, Resume
+from kuntur.wire.messages.pool import WatchStartd
+from kuntur.wire.messages.runs import Activate, Edit, Ended, Outcome, RunId, RunMessage, Stop
+
+DEFAULT_LEASE_SECONDS = 2400.0
+SHORTEST_LEASE_SECONDS = 10.0
+# Time for the machine to kill the job once its own side of the lease is over, and for clocks to drift.
+LEASE_MARGIN_SECONDS = 2.0
+LEASE_MARGIN_FACTOR = 1.001
+MAX_REMEMBERED_FITS = 1000
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    id: str
+    machine: Machine
+    submitter: str = ""
+    slot: ClassAd = field(default_factory=ClassAd)
+    about_slot: AdText = field(default_factory=dict)  # for the ads of the jobs that run here
+    shape: Signature | None = None
+    fits: dict[int, bool] = field(default_factory=dict)  # by class id
+    job: Job | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Machine:
+    name: str
+    incarnation: str
+    heard: float
+    link: int | None = None
+    claims: dict[str, Claim] = field(default_factory=dict)
+
+
+class Shadows:
+    def __init__(
+        self, queue: Queue, classes: JobClasses, lifecycle: Lifecycle, runs: Runs, key: bytes, host: str
+    ) -> None:
+        self.match_key = hmac.digest(key, b"matches", "sha256")
+        self.local = Machine(host, "", 0.0, LOCAL_LINK)
+        self.taking_jobs = True
+        self.due: float | None = None
+        self._queue, self._classes, self._lifecycle, self._runs = queue, classes, lifecycle, runs
+        self._ticket_key = hmac.digest(key, b"tickets", "sha256")
+        self._machines: dict[str, Machine] = {}
+        self._by_link: dict[int, Machine] = {LOCAL_LINK: self.local}
+        self._macro_names: tuple[int, list[str]] = (0, [])  # of the cluster that last started a job
+
+    # What the rest of the schedd asks
+
+    def recover(self, job: Job, now: Now) -> None:
+        """A run that was under way when the schedd last stopped. Its machine gets a whole lease to return."""
+        run = job.run
+        assert run is not None
+        if not run.incarnation:
+            self._runs.on_lost(job, "it ran on the access point, and the schedd was restarted", now)
+            return
+        machine = self._machines.setdefault(run.startd, Machine(run.startd, run.incarnation, now.steady))
+        machine.claims[run.claim] = Claim(run.claim, machine, job=job)
+        self._expect_by(_lease_end(machine, run))
+
+    def running_jobs(self, *, reachable_only: bool = False) -> list[Job]:
+        machines = self._by_link.values() if reachable_only else [self.local, *self._machines.values()]
+        return [claim.job for machine in machines for claim in machine.claims.values() if claim.job]
+
+    def link_of(self, job: Job) -> int | None:
+        claim = self._claim_of(job)
+        return claim.machine.link if claim else None
+
+    def tell(self, job: Job, message: Message) -> None:
+        """Send to the job's machine, if it can be reached, once the changes so far are on disk."""
+        if claim := self._claim_of(job):
+            self._send(claim.machine, message)
+
+    def send_stop(self, job: Job) -> None:
+        if job.run and job.run.stop:
+            self.tell(job, Stop(job.run.claim, job.run_id, job.run.stop, job.run.stop_fast))
+
+    def abandon(self, job: Job, reason: str, now: Now) -> None:
+        """Give up the job's claim without waiting for its machine."""
+        if claim := self._claim_of(job):
+            self._send(claim.machine, Release(claim.id))
+            self._drop(claim, reason, now)
+
+    def job_of_ticket(self, ticket: str) -> Job | None:
+        numbers = ticket.split(".")[:2]
+        if (
+            len(numbers) != 2
+            or not ticket.isascii()
+            or not all(n.isdecimal() and len(n) < 19 for n in numbers)
+        ):
+            return None
+        job = self._queue.job(int(numbers[0]), int(numbers[1]))
+        return job if job and job.run and hmac.compare_digest(ticket, self._ticket(job.run_id)) else None
+
+    def job_of_report(self, link: int, report: RunMessage) -> Job | None:
+        """None if the report is about any run but the current one of a claim on that link."""
+        machine = self._by_link.get(link)
+        claim = machine.claims.get(report.claim) if machine else None
+        return claim.job if claim and claim.job and claim.job.run_id == report.run else None
+
+    def start_locally(self, job: Job, now: Now) -> None:
+        claim = Claim(f"local-{job}-{job.ad.get_int('NumShadowStarts', 0)}", self.local)
+        if self._activate(claim, job, now):
+            self.local.claims[claim.id] = claim
+
+    # What startds say
+
+    def on_resume(self, link: int, message: Resume, now: Now) -> None:
+        genuine = [opened for opened in message.claims if self._is_genuine(message.startd, opened)]
+        known = self._machines.get(message.startd)
+        if link in self._by_link or not (genuine or (known and known.incarnation == message.incarnation)):
+            # With no secret to show, it could be anybody.
+            self._queue.effects += [
+                *(ToStartd(link, Release(opened.claim)) for opened in message.claims),
+                HangUp(link),
+            ]
+            return
+        self.on_incarnation(message.startd, message.incarnation, now)
+        machine = self._machines.setdefault(
+            message.startd, Machine(message.startd, message.incarnation, now.steady)
+        )
+        self._unlink(machine)
+        machine.link, self._by_link[link] = link, machine
+        self.on_ping(link, Ping(message.stamp), now)
+        listed = {opened.claim: opened for opened in genuine}
+        for claim in list(machine.claims.values()):
+            opened = listed.get(claim.id)
+            if opened is None or opened.run != (claim.job.run_id if claim.job else None):
+                self._drop(claim, f"{machine.name} no longer has it", now)
+        for opened in message.claims:
+            self.on_claim_opened(link, opened, now)
+
+    def on_ping(self, link: int, message: Ping, now: Now) -> None:
+        if machine := self._by_link.get(link):
+            machine.heard = now.steady
+            # It waits for no commit, so that a full disk costs no running job its lease.
+            self._queue.effects.append(ToStartd(link, Pong(message.stamp)))
+
+    def on_claim_opened(self, link: int, opened: ClaimOpened, now: Now) -> None:
+        if (machine := self._by_link.get(link)) is None:
+            return
+        claim = machine.claims.get(opened.claim)
+        if not self._is_genuine(machine.name, opened) or (opened.run and not claim):
+            self._send(machine, Release(opened.claim))
+            return
+        self._classes.settle(opened.claim)
+        claim = claim or machine.claims.setdefault(opened.claim, Claim(opened.claim, machine))
+        claim.submitter, claim.slot = opened.submitter, ClassAd(opened.slot)
+        claim.about_slot = _about_slot(claim.slot)
+        if job := claim.job:
+            claim.shape = claim.shape or shape_of(job.ad)
+            self._send(
+                machine, Edit(claim.id, job.run_id, match_macros.as_run(job.ad.texts(inherited=False)))
+            )
+            self.send_stop(job)
+            return
+        offered = self._classes.by_id.get(opened.class_id)
+        if offered and offered.submitter == claim.submitter:
+            claim.shape, claim.fits[offered.id] = offered.shape, True
+        self._give_next_job(claim, now)
+        claim.fits.pop(opened.class_id, None)
+
+    def on_claim_closed(self, link: int, message: ClaimClosed, now: Now) -> None:
+        if (machine := self._by_link.get(link)) and (claim := machine.claims.get(message.claim)):
+            self._drop(claim, f"{machine.name} ended the claim: {message.reason}", now)
+
+    def on_ended(self, link: int, report: Ended, now: Now) -> None:
+        if (machine := self._by_link.get(link)) is None:
+            return
+        job = self.job_of_report(link, report)
+        if job:
+            machine.claims[report.claim].job = None
+            self._runs.on_ended(job, report, now)
+        self._send(machine, Collected(report.claim, report.run))
+        if not job:
+            return
+        claim = machine.claims[report.claim]
+        if report.closing or report.outcome is Outcome.REFUSED or machine is self.local:
+            self._release(claim)
+        else:
+            self._give_next_job(claim, now)
+
+    def on_link_closed(self, link: int) -> None:
+        if machine := self._by_link.pop(link, None):
+            machine.link = None
+            if machine.claims:
+                self._queue.effects += [
+                    Note(f"lost contact with {machine.name}"),
+                    ToCollector(WatchStartd(machine.name)),
+                ]
+            else:
+                del self._machines[machine.name]
+
+    def on_collector_connected(self) -> None:
+        missing = [machine for machine in self._machines.values() if machine.link is None]
+        self._queue.effects += [ToCollector(WatchStartd(machine.name)) for machine in missing]
+
+    def on_incarnation(self, startd: str, incarnation: str, now: Now, *, hearsay: bool = False) -> None:
+        """A startd sweeps up before it says who it is, so nothing of an earlier one still runs."""
+        machine = self._machines.get(startd)
+        if machine is None or machine.incarnation == incarnation or (hearsay and machine.link is not None):
+            return
+        self._unlink(machine)
+        del self._machines[startd]
+        for claim in list(machine.claims.values()):
+            self._drop(claim, f"{startd} was restarted", now)
+
+    def on_time(self, now: Now) -> None:
+        if self.due is None or now.steady < self.due:
+            return
+        self.due = None
+        for machine in list(self._machines.values()):
+            for claim in list(machine.claims.values()):
+                if claim.job and claim.job.run:
+                    if (end := _lease_end(machine, claim.job.run)) > now.steady:
+                        self._expect_by(end)
+                    else:
+                        self.abandon(claim.job, f"its lease ended with no word from {machine.name}", now)
+            if machine.link is None and not machine.claims:
+                del self._machines[machine.name]
+
+    # Claims
+
+    def _give_next_job(self, claim: Claim, now: Now) -> None:
+        while self.taking_jobs:
+            classes = self._classes.by_submitter.get(claim.submitter, {}).values()
+            heads = [job_class.head() for job_class in classes if self._fits(claim, job_class)]
+            if not heads:
+                break
+            if self._activate(claim, min(heads)[1], now):
+                return
+        self._release(claim)
+
+    def _fits(self, claim: Claim, job_class: JobClass) -> bool:
+        if (known := claim.fits.get(job_class.id)) is not None:
+            return known
+        ad, slot = job_class.ad, claim.slot
+        if claim.shape is None:
+            return False
+        # A static slot is the same size whatever runs on it, so only the limits must agree.
+        is_carved = slot.get_str("SlotType") != "Static"
+        same_shape = job_class.shape == claim.shape if is_carved else job_class.shape[-1] == claim.shape[-1]
+        fits = same_shape and claim.machine.name not in failed_on(ad) and matches(ad, slot)
+        if not same_shape or not any(references(side, ["Requirements"]).volatile for side in (ad, slot)):
+            if len(claim.fits) >= MAX_REMEMBERED_FITS:
+                claim.fits.clear()
+            claim.fits[job_class.id] = fits
+        return fits
+
+    def _activate(self, claim: Claim, job: Job, now: Now) -> bool:
+        """Either way, the job is no longer idle."""
+        cluster, machine, ad = job.cluster, claim.machine, job.ad
+        if self._macro_names[0] != cluster.id:
+            self._macro_names = cluster.id, match_macros.names_with_macros(cluster.texts)
+        macros = self._macro_names[1] + match_macros.names_with_macros(ad.texts(inherited=False))
+        attempt = ad.get_int("NumShadowStarts", 0) + 1
+        try:
+            if macros or attempt > 1:
+                for name in ad.names(inherited=False):
+                    if name.startswith(match_macros.PREFIX):
+                        ad.delete(name)
+                match_macros.fill_in(ad, macros, claim.slot)
+        except KunturError as error:
+            self._lifecycle.hold(job, error.cause, HoldCode.UNSPECIFIED, 0, now)
+            return False
+        self._classes.discard(job)
+        lease = max(SHORTEST_LEASE_SECONDS, ad.get_float("JobLeaseDuration") or DEFAULT_LEASE_SECONDS)
+        run = Run(attempt, machine.name, machine.incarnation, claim.id, lease)
+        self._runs.begin(job, run, claim.about_slot, now)
+        claim.job = job
+        own = ad.texts(inherited=False)
+        own = match_macros.as_run(own) if macros else own
+        self._send(
+            machine, Activate(claim.id, job.run_id, cluster.texts, own, self._ticket(job.run_id), lease)
+        )
+        if machine is not self.local:
+            self._expect_by(_lease_end(machine, run))
+        if "AllowedJobDuration" in ad:
+            machine.claims[claim.id] = claim
+            self._lifecycle.place(job, now)
+        return True
+
+    def _release(self, claim: Claim) -> None:
+        del claim.machine.claims[claim.id]
+        self._send(claim.machine, Release(claim.id))
+
+    def _drop(self, claim: Claim, reason: str, now: Now) -> None:
+        del claim.machine.claims[claim.id]
+        if claim.job:
+            self._runs.on_lost(claim.job, reason, now)
+
+    def _unlink(self, machine: Machine) -> None:
+        if machine.link is not None:
+            self._queue.effects.append(HangUp(machine.link))
+            del self._by_link[machine.link]
+            machine.link = None
+
+    def _claim_of(self, job: Job) -> Claim | None:
+        if job.run is None:
+            return None
+        machine = self._machines.get(job.run.startd) if job.run.incarnation else self.local
+        return machine.claims.get(job.run.claim) if machine else None
+
+    def _send(self, machine: Machine, message: Message) -> None:
+        if machine.link is not None:
+            self._queue.after_commit(ToStartd(machine.link, message))
+
+    def _expect_by(self, steady: float) -> None:
+        self.due = min(steady, self.due or steady)
+
+    def _is_genuine(self, startd: str, opened: ClaimOpened) -> bool:
+        return hmac.compare_digest(
+            opened.secret, claim_secret(self.match_key, opened.claim, opened.submitter, startd)
+        )
+
+    def _ticket(self, run: RunId) -> str:
+        name = f"{run.cluster}.{run.proc}.{run.attempt}"
+        return f"{name}.{hmac.digest(self._ticket_key, name.encode(), 'sha256')[:16].hex()}"
+
+
+def _lease_end(machine: Machine, run: Run) -> float:
+    return machine.heard + run.lease * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
+
+
+def _about_slot(slot: ClassAd) -> AdText:
+    about = {"RemoteHost": quote(slot.get_str("Name", "")), "RemoteSlotID": str(slot.get_int("SlotID", 0))}
+    for resource in ("Cpus", "Memory", "Disk", "GPUs"):
+        if (amount := slot.get_int(resource)) is not None:
+            about[f"{resource}Provisioned"] = str(amount)
+    return about

@@ -1,0 +1,204 @@
+"""The schedd's shell: it turns the world into events for the core, and performs the core's effects."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import logging
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+from typing import Any
+
+from kuntur.classad import AdText
+from kuntur.config import Config
+from kuntur.daemon.alarm import Alarm
+from kuntur.daemon.base import Daemon, Shutdown
+from kuntur.daemon.clock import now
+from kuntur.daemon.uplink import Uplink
+from kuntur.errors import KunturError
+from kuntur.schedd.committer import Committer
+from kuntur.schedd.core import ScheddCore
+from kuntur.schedd.effects import LOCAL_LINK, Append, Effect, ForgetFiles, HangUp, Note, ToCollector, ToStartd
+from kuntur.schedd.files import FileService
+from kuntur.schedd.local import LocalJobs
+from kuntur.schedd.operations import Operations
+from kuntur.schedd.store import Store
+from kuntur.wire.access import Caller
+from kuntur.wire.link import Link
+from kuntur.wire.messages.base import Message
+from kuntur.wire.messages.claims import ToSchedd
+from kuntur.wire.messages.pool import Incarnation, Significant
+from kuntur.wire.messages.runs import Answer
+
+LAST_WRITES_SECONDS = 3.0
+
+log = logging.getLogger("kuntur.schedd")
+
+
+class Schedd(Daemon):
+    subsystem = "SCHEDD"
+
+    async def start(self) -> None:
+        sys.setswitchinterval(0.0005)  # the store's thread needs the interpreter between any two rows
+        config, loop = self.config, asyncio.get_running_loop()
+        self._loop = loop
+        self._turn_is_due = False
+        self._alarm = Alarm(self._turn)
+        self._links: dict[int, Link] = {}
+        self._link_numbers = count(LOCAL_LINK + 1)
+        self._appends: set[asyncio.Task[None]] = set()
+        self._thread = ThreadPoolExecutor(1, "store")
+        in_thread = partial(loop.run_in_executor, self._thread)
+        store: Store = await in_thread(Store, config.require("SPOOL"), config.get_int("MAX_HISTORY_JOBS"))
+        saved, key, last_port = await in_thread(
+            lambda: (store.load(), store.setting("key"), store.setting("port"))
+        )
+        self._local = LocalJobs(config, self.server, partial(self._on_startd_message, LOCAL_LINK))
+        await self._local.start()
+
+        port = await self._reserve_port(last_port)
+        await in_thread(store.set_setting, "port", port)
+        self._core = ScheddCore(config, self._ad(config), key, saved, now())
+        self._committer = Committer(store, self._thread, self._core, self._wake)
+        self._operations = Operations(self.name, self.server, self._core, self._committer, self._wake)
+        self._files = FileService(config, self.server, self._operations)
+        await self._files.start()
+        self.server.link("claims", ToSchedd, self._accept_startd)
+        self._uplink = Uplink(
+            self,
+            on_connect=self._on_collector_connected,
+            incoming=Significant | Incarnation,
+            on_message=self._on_collector_message,
+            match_key=self._core.shadows.match_key,
+        )
+        log.info("%d jobs are in the queue; listening on %s", len(saved.jobs), self.server.address)
+        self._wake()
+
+    def reconfigure(self, config: Config) -> None:
+        history_limit = config.get_int("MAX_HISTORY_JOBS")
+        self._core.reconfigure(config, self._ad(config), now())
+        self._committer.store.history_limit = history_limit
+        self._files.reconfigure(config)
+        self._local.reconfigure(config)
+        self._wake()
+
+    def stop(self, how: Shutdown) -> None:
+        """After a fast stop, jobs run on under their leases, and the next schedd finds them."""
+        self._core.wind_down(now(), vacate=how is Shutdown.GRACEFUL)
+        if how is Shutdown.FAST:
+            self._loop.call_later(LAST_WRITES_SECONDS, self.exit)
+        self._wake()
+
+    async def close(self) -> None:
+        await asyncio.gather(self._local.close(), self._files.close(), self._uplink.close())
+        self._turn_is_due = True  # no turn may follow
+        self._alarm.cancel()
+        await self._loop.run_in_executor(self._thread, self._committer.store.close)
+
+    async def _reserve_port(self, last_port: int) -> int:
+        """Startds redial the address that they know, so the port is kept from one start to the next."""
+        has_collector = "COLLECTOR" in map(str.upper, self.config.get_list("DAEMON_LIST"))
+        if (
+            not has_collector
+            and self.config.is_set("SHARED_PORT_PORT")
+            and (port := self.config.get_int("SHARED_PORT_PORT"))
+        ):
+            return await self.server.listen_on_network(port)
+        try:
+            return await self.server.listen_on_network(last_port)
+        except KunturError as error:
+            log.warning("%s. Taking another port; jobs that were running will start over.", error.cause)
+            return await self.server.listen_on_network(0)
+
+    def _ad(self, config: Config) -> AdText:
+        extra = {
+            name: value.text for name in config.get_list("SCHEDD_ATTRS") if (value := config.get_expr(name))
+        }
+        return extra | self.own_ad("Scheduler")
+
+    # Events
+
+    def _accept_startd(self, link: Link, caller: Caller) -> _StartdListener:
+        number = next(self._link_numbers)
+        self._links[number] = link
+        return _StartdListener(
+            partial(self._on_startd_message, number), partial(self._on_startd_gone, number)
+        )
+
+    def _on_startd_message(self, link: int, message: Message) -> None:
+        if not isinstance(message, Answer):
+            self._core.on_startd_message(link, message, now())
+            self._wake()
+        elif self._core.shadows.job_of_report(link, message):
+            self._operations.on_answer(message)
+
+    def _on_startd_gone(self, link: int) -> None:
+        del self._links[link]
+        self._core.shadows.on_link_closed(link)
+        self._wake()
+
+    def _on_collector_connected(self) -> None:
+        self._core.on_collector_connected()
+        self._wake()
+
+    def _on_collector_message(self, message: Significant | Incarnation) -> None:
+        self._core.on_collector_message(message, now())
+        self._wake()
+
+    # Turns
+
+    def _wake(self) -> None:
+        """A burst of events costs one turn."""
+        if not self._turn_is_due:
+            self._turn_is_due = True
+            self._loop.call_soon(self._turn)
+
+    def _turn(self) -> None:
+        self._turn_is_due = False
+        core, moment = self._core, now()
+        core.advance(moment)
+        self._committer.start_next()
+        for effect in core.take_effects():
+            self._perform(effect)
+        self._alarm.no_later_than(core.next_deadline(moment))
+        if self.stopping and self._committer.is_idle and core.journal.is_empty:  # noqa: SIM102
+            if self.stopping is Shutdown.FAST or not core.shadows.running_jobs(reachable_only=True):
+                self.exit()
+
+    def _perform(self, effect: Effect) -> None:
+        match effect:
+            case ToStartd(number, message):
+                if link := self._local if number == LOCAL_LINK else self._links.get(number):
+                    link.send(message)
+            case Append():
+                task = self._loop.create_task(self._append(effect))
+                self._appends.add(task)
+                task.add_done_callback(self._appends.discard)
+            case ForgetFiles(cluster, proc):
+                self._files.forget(cluster, proc)
+            case ToCollector(message):
+                self._uplink.send(message)
+            case HangUp(number):
+                if number in self._links:
+                    self._links[number].close()
+            case Note(text):
+                log.info("%s", text)
+
+    async def _append(self, effect: Append) -> None:
+        try:
+            offset = await self._files.append_log(*effect.log, effect.texts, effect.check_from)
+        except OSError as error:
+            self._core.on_append_failed(
+                effect.log, error.errno or errno.EIO, error.strerror or str(error), now()
+            )
+        else:
+            self._core.on_appended(effect.log, offset)
+        self._operations.on_appended()
+        self._wake()
+
+
+class _StartdListener:
+    def __init__(self, on_message: Any, on_close: Any) -> None:
+        self.on_message, self.on_close = on_message, on_close

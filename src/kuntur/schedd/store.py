@@ -1,0 +1,249 @@
+"""The queue and the history on disk: one SQLite database. Every method blocks, and one thread calls them all."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from kuntur.classad import AdText
+from kuntur.errors import KunturError
+from kuntur.schedd.effects import Changes, ClusterRow, EventRow, JobRow, LogFile, Saved
+from kuntur.schedd.model import Run, Unborn
+
+FILE_NAME = "job_queue.db"
+FORMAT = 1
+TRIM_EVERY = 1000  # finished jobs
+TRIM_AT_MOST = 5000
+
+# Ads, digests, runs and what is unborn are JSON. An ad maps names to expressions in the new syntax.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE clusters (
+    id INTEGER PRIMARY KEY, owner TEXT NOT NULL, submission TEXT NOT NULL, size INTEGER NOT NULL, ad BLOB NOT NULL
+);
+CREATE INDEX clusters_by_submission ON clusters (submission);
+CREATE TABLE queued_clusters (id INTEGER PRIMARY KEY, unborn BLOB NOT NULL);
+CREATE TABLE digests (id INTEGER PRIMARY KEY, digest BLOB NOT NULL);
+CREATE TABLE jobs (
+    cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, run BLOB NOT NULL, PRIMARY KEY (cluster, proc)
+) WITHOUT ROWID;
+CREATE TABLE history (
+    number INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL, owner TEXT NOT NULL, ad BLOB NOT NULL
+);
+CREATE UNIQUE INDEX history_by_id ON history (cluster, proc);
+CREATE INDEX history_by_cluster ON history (cluster);
+CREATE INDEX history_by_owner ON history (owner);
+CREATE TABLE events (
+    number INTEGER PRIMARY KEY, owner TEXT NOT NULL, path BLOB NOT NULL,
+    cluster INTEGER NOT NULL, proc INTEGER NOT NULL, text BLOB NOT NULL
+);
+CREATE INDEX events_by_log ON events (owner, path);
+CREATE TABLE log_ends (owner TEXT, path BLOB, offset INTEGER NOT NULL, PRIMARY KEY (owner, path));
+INSERT INTO settings VALUES ('last_cluster', 0), ('port', 0);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+KEPT_LOG_ENDS = 10_000
+
+_json = msgspec.json.Encoder().encode
+_ad = msgspec.json.Decoder(AdText).decode
+_run = msgspec.json.Decoder(Run | None).decode
+_unborn = msgspec.json.Decoder(Unborn | None).decode
+
+
+class HistoryRow(NamedTuple):
+    number: int
+    cluster: int
+    proc: int
+    owner: str
+    ad: AdText
+
+
+class Store:
+    def __init__(self, folder: str, history_limit: int) -> None:
+        self.path = os.path.join(folder, FILE_NAME)
+        self.history_limit = history_limit
+        self._untrimmed = 0
+        try:
+            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+            # unix-excl keeps WAL's index in this process's memory, since shared memory is unsafe on NFS.
+            self._db = sqlite3.connect(
+                f"file:{quote(os.fsencode(self.path))}?vfs=unix-excl", uri=True, isolation_level=None
+            )
+            self._prepare()
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+
+    def close(self) -> None:
+        self._db.close()
+
+    def setting(self, name: str) -> Any:
+        row = self._db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
+        return row and row[0]
+
+    def set_setting(self, name: str, value: object) -> None:
+        if self.setting(name) != value:
+            self._db.execute("REPLACE INTO settings VALUES (?, ?)", (name, value))
+
+    def load(self) -> Saved:
+        try:
+            return self._load()
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            raise self._unusable(error) from error
+
+    def commit(self, changes: Changes) -> None:
+        """All of it or, with a sqlite3.Error, none."""
+        self._db.execute("BEGIN IMMEDIATE")
+        try:
+            self._write_clusters(changes)
+            self._write_jobs(changes)
+            self._write_events(changes)
+            self._untrimmed += len(changes.finished)
+            if self._untrimmed >= min(TRIM_EVERY, self.history_limit // 10 + 1):
+                self._trim()
+            self._db.execute("COMMIT")
+        finally:
+            if self._db.in_transaction:
+                self._db.execute("ROLLBACK")
+
+    def clusters_of_submission(self, owner: str, key: str) -> list[tuple[int, int]]:
+        query = "SELECT id, size FROM clusters WHERE submission = ? AND owner = ? ORDER BY id"
+        return self._db.execute(query, (key, owner)).fetchall()
+
+    def history_page(
+        self, where: dict[str, int | str], beyond: int | None, forwards: bool, count: int
+    ) -> tuple[list[HistoryRow], dict[int, AdText]]:
+        """The next rows whose columns are as in `where`, and the ads of their clusters."""
+        tests, values = [f"{column} = ?" for column in where], [*where.values()]
+        if beyond is not None:
+            tests.append("number > ?" if forwards else "number < ?")
+            values.append(beyond)
+        order = "number" if forwards else "number DESC"
+        query = f"SELECT * FROM history WHERE {' AND '.join(tests) or 'true'} ORDER BY {order} LIMIT ?"
+        rows = [
+            HistoryRow(n, c, p, o, _ad(ad)) for n, c, p, o, ad in self._db.execute(query, [*values, count])
+        ]
+        clusters = [*{row.cluster for row in rows}]
+        query = f"SELECT id, ad FROM clusters WHERE id IN ({','.join('?' * len(clusters))})"
+        return rows, {number: _ad(ad) for number, ad in self._db.execute(query, clusters)}
+
+    def _prepare(self) -> None:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        (tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        if version > FORMAT or (tables and not version):
+            raise KunturError(
+                f"this queue has format {version}, and this release of Kuntur reads formats 1 to {FORMAT}",
+                file=self.path,
+                remedy="It has not been changed. Install the release that wrote it.",
+            )
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute("PRAGMA journal_size_limit = 33554432")
+        if not version:
+            self._db.executescript(SCHEMA)
+        if self.setting("key") is None:
+            self.set_setting("key", os.urandom(32))
+
+    def _unusable(self, error: Exception) -> KunturError:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        remedy = "Make room on its disk, and check its permissions."
+        if code == sqlite3.SQLITE_BUSY:
+            remedy = "Another schedd is using this SPOOL. Stop it first."
+        elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+            remedy = (
+                "It is damaged, and has not been changed. Restore a copy, or move it aside to start empty."
+            )
+        return KunturError(f"cannot use the job queue: {error}", file=self.path, remedy=remedy)
+
+    def _load(self) -> Saved:
+        run, saved = self._db.execute, Saved(self.setting("last_cluster"))
+        clusters = "SELECT id, owner, ad, size, digest, unborn FROM queued_clusters"
+        for number, owner, ad, size, digest, unborn in run(
+            f"{clusters} JOIN clusters USING (id) LEFT JOIN digests USING (id)"
+        ):
+            digest = digest and msgspec.json.decode(digest)
+            saved.clusters.append(ClusterRow(number, owner, _ad(ad), size, digest, _unborn(unborn)))
+        saved.jobs = [
+            JobRow(c, p, _ad(ad), _run(r)) for c, p, ad, r in run("SELECT * FROM jobs ORDER BY cluster, proc")
+        ]
+        for _, owner, path, cluster, proc, text in run("SELECT * FROM events ORDER BY number"):
+            saved.events.append(EventRow(LogFile(owner, _text(path)), cluster, proc, _text(text)))
+        saved.offsets = {
+            LogFile(owner, _text(path)): end for owner, path, end in run("SELECT * FROM log_ends")
+        }
+        return saved
+
+    def _write_clusters(self, changes: Changes) -> None:
+        run = self._db.execute
+        for row in changes.clusters:
+            run(
+                "INSERT INTO clusters VALUES (?, ?, ?, ?, ?)",
+                (row.id, row.owner, changes.key, row.size, _json(row.ad)),
+            )
+            run("INSERT INTO queued_clusters VALUES (?, ?)", (row.id, _json(row.unborn)))
+            if row.digest is not None:
+                run("INSERT INTO digests VALUES (?, ?)", (row.id, _json(row.digest)))
+            run("UPDATE settings SET value = max(value, ?) WHERE name = 'last_cluster'", (row.id,))
+        for number, unborn in changes.unborn:
+            run("UPDATE queued_clusters SET unborn = ? WHERE id = ?", (_json(unborn), number))
+        for number in changes.emptied:
+            run("DELETE FROM queued_clusters WHERE id = ?", (number,))
+            run("DELETE FROM digests WHERE id = ?", (number,))
+
+    def _write_jobs(self, changes: Changes) -> None:
+        jobs = [(job.cluster, job.proc, _json(job.ad), _json(job.run)) for job in changes.jobs]
+        self._for_each("REPLACE INTO jobs VALUES (?, ?, ?, ?)", jobs)
+        finished = [(job.cluster, job.proc, owner, _json(job.ad)) for owner, job in changes.finished]
+        self._for_each("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [row[:2] for row in finished])
+        self._for_each("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", finished)
+
+    def _write_events(self, changes: Changes) -> None:
+        for log, count, offset in changes.logged:
+            oldest = "SELECT number FROM events WHERE owner = ? AND path = ? ORDER BY number LIMIT ?"
+            self._db.execute(
+                f"DELETE FROM events WHERE number IN ({oldest})", (log.owner, _bytes(log.path), count)
+            )
+            self._db.execute("REPLACE INTO log_ends VALUES (?, ?, ?)", (log.owner, _bytes(log.path), offset))
+        events = [(log.owner, _bytes(log.path), c, p, _bytes(text)) for log, c, p, text in changes.events]
+        self._for_each("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", events)
+
+    def _trim(self) -> None:
+        run = self._db.execute
+        oldest, newest = run(
+            "SELECT (SELECT min(number) FROM history), (SELECT max(number) FROM history)"
+        ).fetchone()
+        last = min((newest or 0) - self.history_limit, (oldest or 0) + max(TRIM_AT_MOST, self._untrimmed))
+        clusters = run(
+            "SELECT DISTINCT cluster FROM history NOT INDEXED WHERE number <= ?", (last,)
+        ).fetchall()
+        run("DELETE FROM history WHERE number <= ?", (last,))
+        self._for_each(
+            "DELETE FROM clusters WHERE id = ? AND id NOT IN (SELECT id FROM queued_clusters)"
+            " AND NOT EXISTS (SELECT 1 FROM history WHERE cluster = clusters.id)",
+            clusters,
+        )
+        run(
+            "DELETE FROM log_ends WHERE rowid < (SELECT max(rowid) FROM log_ends) - ?"
+            " AND NOT EXISTS (SELECT 1 FROM events WHERE owner = log_ends.owner AND path = log_ends.path)",
+            (KEPT_LOG_ENDS,),
+        )
+        self._untrimmed = 0
+
+    def _for_each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+        if rows:
+            self._db.executemany(statement, rows)
+
+
+def _bytes(text: str) -> bytes:
+    """File names, and so the events that mention them, need not be UTF-8."""
+    return text.encode(errors="surrogateescape")
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
