@@ -105,6 +105,11 @@ class NegotiatorCore:
         if self._save_at == inf and self.market.ledger.unsaved:
             self._save_at = now.steady + self.market.policy.save_interval
 
+    def on_not_saved(self, save: Save, now: Now) -> None:
+        ledger = self.market.ledger
+        ledger.unsaved |= {ledger.submitter(record.name, now): None for record in save.records}
+        self._save_at = min(self._save_at, now.steady + self.market.policy.save_interval)
+
     def on_time(self, now: Now) -> None:
         market = self.market
         self._expire(now)
@@ -220,6 +225,7 @@ class NegotiatorCore:
     def _tidy(self, now: Now) -> None:
         self._tidied_at = now.steady
         self.market.offers.setbacks.tidy(now.steady)
+        self.market.ledger.drop_blank(list(self.market.ledger.submitters))
         in_use = {jobs.reads for jobs in self.market.demands.all_classes()}
         self.market.slots.free.keep_views(in_use)
         self.market.slots.whole.keep_views(in_use)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import isfinite
 from operator import attrgetter
 
-from kuntur.classad import AdText, references
+from kuntur.classad import UNDEFINED, AdText, ClassAd, references, unparse
 from kuntur.daemon.clock import Now
 from kuntur.negotiator.finder import Finder
 from kuntur.negotiator.ledger import Ledger, Submitter
@@ -41,6 +41,7 @@ class JobClass:
         self.preemption_offset = 0
         self.free: Finder | None = None
         self.whole: Finder | None = None
+        self.texts = texts
         self.ad = ad = job_for_matching(texts)
         found = references(ad, texts)
         self.reads = frozenset(found.target)
@@ -53,11 +54,7 @@ class JobClass:
         self.failed_on = (
             {name for name in failed_on if isinstance(name, str)} if isinstance(failed_on, list) else set()
         )
-        # A schedd reuses a claim for the classes that have the same shape.
-        requests = sorted(
-            item for item in ad.own.items() if item[0].startswith(("request", "concurrencylimits"))
-        )
-        self.shape = zlib.crc32(repr(requests).encode())
+        self.shape = _shape(ad)
 
     @property
     def wanted(self) -> int:
@@ -122,3 +119,13 @@ class Demands:
                 self.waiting[submitter] = None
             else:
                 self.waiting.pop(submitter, None)
+
+
+def _shape(job: ClassAd) -> int:
+    """A digest of what a job takes. A schedd reuses a claim for the classes that have the same."""
+    names = sorted(name for name in job.own if name.startswith(("request", "require", "concurrencylimits")))
+    values = [(name, job.evaluate(name)) for name in names if name != "requirements"]
+    meanings = [
+        f"{name}={job.text(name) if value is UNDEFINED else unparse(value)}" for name, value in values
+    ]
+    return zlib.crc32(";".join(meanings).encode(errors="replace"))

@@ -6,6 +6,7 @@ load, while an account is charged only for claims.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import ceil, inf
 from typing import TYPE_CHECKING
@@ -101,6 +102,16 @@ class Ledger:
             )
             self._place(submitter)
         return submitter
+
+    def drop_blank(self, names: Iterable[str]) -> None:
+        """Forget those of these submitters who have nothing, want nothing, and have nothing on record."""
+        for name in names:
+            submitter = self.submitters.get(name)
+            if submitter is None or submitter.load or submitter.classes or submitter in self.users:
+                continue
+            record = submitter.account.record
+            if record == AccountRecord(name, as_of=record.as_of):
+                del self.submitters[name]
 
     def refresh(self, submitter: Submitter, now: Now) -> None:
         submitter.priority = (

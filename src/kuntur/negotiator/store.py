@@ -43,7 +43,7 @@ class AccountStore:
         self.path = os.path.join(spool, FILE_NAME)
 
     def load(self) -> list[AccountRecord]:
-        """Every account. A file that is damaged or of a newer format is refused and left as it is."""
+        """Every account. A damaged file, or a newer one, is refused and left as it is."""
         try:
             with closing(self._connect("rwc")) as database:
                 self._check(database)
@@ -98,7 +98,7 @@ class AccountStore:
             raise self._damaged("it is some other database")
         elif version > FORMAT_VERSION:
             raise KunturError(
-                f"the accounts are in format {version}, and this release of Kuntur reads up to {FORMAT_VERSION}",
+                f"the accounts are in format {version}, and this Kuntur reads up to {FORMAT_VERSION}",
                 file=self.path,
                 remedy="Run the release that wrote them, or a later one. The file is unchanged.",
             )
