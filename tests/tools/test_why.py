@@ -172,3 +172,11 @@ def test_success_is_by_the_jobs_own_success_exit_code():
 def test_every_state_has_its_answer(changes, first, last):
     lines = why(job(**changes))
     assert first in lines[0] and last in lines[-1]
+
+
+def test_a_job_that_asks_for_a_gpu_is_not_advised_to_do_without():
+    lines = why(job(wants="TARGET.GPUs >= RequestGPUs", RequestGPUs=1), machine(GPUs=0))
+    assert lines[2:] == [
+        "The most GPUs on offer is 0, on node1.",
+        "To see every clause: condor_q -better-analyze 7.0",
+    ]

@@ -15,7 +15,7 @@ Change JobPrio. Of one user's jobs, those with the highest run first; other user
 
   -p N                    set it to N
   +N, -N                  raise or lower it by N
-  -a                      for all your jobs
+  -a                      for all your jobs; for a queue superuser, everybody's
   -constraint EXPR        only for the jobs for which EXPR is true
 {PLACE_USAGE}
 """

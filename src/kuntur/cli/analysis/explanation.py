@@ -18,6 +18,7 @@ from kuntur.jobs.codes import HoldCode, Status, Universe
 STDERR_LINES = 5
 STDERR_LINE_LENGTH = 300
 _DISK_SUBCODE = 104
+_START_NOW = "DeferralTime 'time()' DeferralWindow 600"  # its Requirements need both to be defined
 _PHASES = {
     "stage-in": "while its input was fetched",
     "setup": "in its set-up command",
@@ -29,7 +30,7 @@ _PHASES = {
 _BLAMES = {"job": "the job", "machine": "the machine", "network": "the network"}
 _HOLD_EDITS: dict[int, str] = {
     HoldCode.JOB_POLICY: "PeriodicHold false OnExitHold false",
-    HoldCode.MISSED_DEFERRAL: "DeferralTime undefined",
+    HoldCode.MISSED_DEFERRAL: _START_NOW,
 }
 _HOLD_LIMITS: dict[int, str] = {
     HoldCode.JOB_TOO_LONG: "AllowedJobDuration",
@@ -105,7 +106,7 @@ def _idle(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         cause = "Its cron schedule next starts it" if by_cron else "It is deferred, and starts"
         yield f"{cause} at {moment}, in {span(start - situation.now)}."
         if not by_cron:
-            yield f"To start it now: condor_qedit {name} DeferralTime undefined"
+            yield f"To start it now: condor_qedit {name} {_START_NOW}"
     elif not needs_a_slot(job):
         yield from _without_a_slot(name, job)
     elif not situation.slots:
@@ -143,7 +144,9 @@ def _without_a_slot(name: str, job: ClassAd) -> Iterator[str]:
 
 def _waiting(name: str, fit: Fit, claimed: list[ClassAd], situation: Situation) -> Iterator[str]:
     standing = situation.standing or {}
-    obstacles = standing.get("obstacles", [])
+    obstacles = [
+        each for each in standing.get("obstacles", []) if each["kind"] != "order"
+    ]  # that is told here
     matched = f"It matches {count(len(fit.willing), 'slot')}"
     if fit.free:
         yield f"{matched}, {len(fit.free):,} with room for it now."

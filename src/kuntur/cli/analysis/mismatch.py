@@ -123,7 +123,9 @@ def _changes_for(
     for expr in (clause.expr for clause in unmet if not is_true(clause.expr.evaluate(job, slot))):
         request = _request_in(job, expr)
         amount = slot.get_int(request[len("request") :], None) if request else None
-        if request and amount is not None:
+        if request and not amount:
+            return {}, 1  # a job that asks for a GPU is not helped by running with none
+        if request and amount:
             changes[request] = str(amount)
             distance += _distance(job.evaluate(request, slot), amount)
         elif moved := _moved_comparison(job, slot, expr):

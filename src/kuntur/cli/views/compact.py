@@ -56,9 +56,11 @@ def _share(ad: ClassAd) -> Share:
 
 
 def _children(parent: ClassAd, listed: list[ClassAd]) -> list[Share]:
-    """The parent's own account is whole, while a constraint may have hidden some of those `listed`."""
+    """Those `listed` are the fresher account, unless a constraint has hidden some of them."""
     states, activities, sizes = (parent.evaluate(f"Child{name}") for name in ("State", "Activity", "Memory"))
     if not (isinstance(states, list) and isinstance(activities, list) and isinstance(sizes, list)):
+        return [_share(ad) for ad in listed]
+    if len(listed) == len(states):
         return [_share(ad) for ad in listed]
     return [
         (str(state), str(activity), size if isinstance(size, int | float) else 0)
