@@ -63,7 +63,7 @@ async def serve(home):
 
     server.operation("edit", Log, append_log)
     await files.start()
-    await server.listen_locally()
+    await server.serve()
     print("ready", flush=True)
     await asyncio.to_thread(os.read, 0, 1)
     await files.close()

@@ -9,10 +9,12 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from kuntur.classad import ClassAd
 from kuntur.client.connection import Endpoint
 from kuntur.config import Config
-from kuntur.transfer import Transfers
+from kuntur.transfer import TransferError, Transfers
 
 _numbers = itertools.count(1)
 
@@ -111,3 +113,13 @@ def until(check, seconds=20):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def failure(action, *arguments):
+    with pytest.raises(TransferError) as caught:
+        action(*arguments)
+    return caught.value
+
+
+class Aborted(BaseException):
+    pass

@@ -5,16 +5,10 @@ import os
 import random
 
 import pytest
-from transfer.rig import make, tree
+from transfer.rig import failure, make, tree
 
 from kuntur.classad import ClassAd
-from kuntur.transfer import TransferError, uses_transfer
-
-
-def failure(action, *arguments):
-    with pytest.raises(TransferError) as caught:
-        action(*arguments)
-    return caught.value
+from kuntur.transfer import uses_transfer
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from kuntur.client.connection import Endpoint, Unreachable
 from kuntur.errors import KunturError
 from kuntur.transfer.errors import Broken
 from kuntur.transfer.frames import FrameReader, FrameWriter
+from kuntur.transfer.identity import own_ids
 from kuntur.transfer.watch import Watch
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ class Conversation:
             return
         self.close()
         try:
-            self._socket = self.endpoint.connect(confidential=self._confidential)
+            with own_ids():
+                self._socket = self.endpoint.connect(confidential=self._confidential)
         except Unreachable as error:
             raise Broken(error.cause) from error
         self._socket.setblocking(False)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def own_ids() -> Iterator[None]:
-    """Be the daemon again, for the cache and for imports."""
+    """Be the daemon again, for its cache, its connections and imports."""
     real, effective = os.getuid(), os.geteuid()
     if real == effective:
         yield

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
-from kuntur.transfer.errors import Record
+from kuntur.errors import KunturError
+from kuntur.transfer.errors import Broken, Record
 from kuntur.transfer.frames import FrameWriter, field
 from kuntur.transfer.listing import Found, open_file, send, send_blocks
 from kuntur.transfer.session import Session
@@ -45,7 +47,8 @@ class Stream:
         self._begun = False
 
     def send_news(self) -> None:
-        self._send(last=False)
+        with suppress(Broken, KunturError):
+            self._session.once(lambda: self._send(last=False))
 
     def finish(self) -> None:
         while not self._session.persist(lambda: self._send(last=True)):

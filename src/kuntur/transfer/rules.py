@@ -158,7 +158,7 @@ def job_plugins(job: ClassAd) -> dict[str, str]:
 
 def parse_remaps(text: str) -> dict[str, str]:
     """In `old = new; ...`, a backslash makes an equals sign or a semicolon part of a name."""
-    remaps = {}
+    remaps: dict[str, str] = {}
     for clause in re.split(r"(?<!\\);", text) if text else ():
         sides = [
             re.sub(r"\\([=;])", r"\1", side).strip() for side in re.split(r"(?<!\\)=", clause, maxsplit=1)

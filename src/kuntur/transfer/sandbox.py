@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
 from kuntur.transfer import inbound, outbound, remote_checkpoint
 from kuntur.transfer.cache import Cache
 from kuntur.transfer.conversation import Conversation
-from kuntur.transfer.errors import Broken, TransferError, scratch_error
+from kuntur.transfer.errors import TransferError, scratch_error
 from kuntur.transfer.listing import Found
 from kuntur.transfer.outputs import Outputs
 from kuntur.transfer.rules import CAPTURES, NULL, JobFiles, base_name, is_url, output_occasion, split_list
@@ -101,10 +100,7 @@ class Sandbox:
     def stream(self) -> None:
         """What fails here is tried again next time, and reported by the last delivery."""
         for stream in self._streams:
-            try:
-                stream.send_news()
-            except (Broken, KunturError):
-                self._session.hang_up()
+            stream.send_news()
 
     def save_checkpoint(self) -> None:
         listed = self._job.get_str("TransferCheckpoint", None)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 class Session:
     def __init__(self, conversation: Conversation, ticket: str, watch: Watch, patience: float) -> None:
-        self.watch = watch
+        self._watch = watch
         self._conversation = conversation
         self._ticket = ticket
         self._patience = patience
@@ -49,9 +49,8 @@ class Session:
         pause, damaged, refused_at = 0.0, 0, None
         while True:
             try:
-                return attempt()
+                return self.once(attempt)
             except TransferError:
-                self.hang_up()
                 raise
             except Damaged as error:
                 if (damaged := damaged + 1) >= MAX_DAMAGED_TRIES:
@@ -63,9 +62,13 @@ class Session:
                 refused_at = refused_at or time.monotonic()
                 if time.monotonic() - refused_at > REFUSAL_SECONDS:
                     raise TransferError(error.cause, errno.EACCES, blame="network", retry=True) from error
-            self.hang_up()
-            self.watch.sleep(pause)
+            self._watch.sleep(pause)
             pause = min(pause * 2 + 0.05, MAX_PAUSE_SECONDS)
 
-    def hang_up(self) -> None:
-        self._conversation.close()
+    def once(self, attempt: Callable[[], T]) -> T:
+        """A request that fails or is aborted loses its connection, which frees the schedd of it at once."""
+        try:
+            return attempt()
+        except BaseException:
+            self._conversation.close()
+            raise

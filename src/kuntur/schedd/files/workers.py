@@ -39,7 +39,7 @@ class Worker:
                 owner,
                 os.path.join(folder, owner),
             ]
-            self._process = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
         self.retired = False
         asyncio.get_running_loop().add_reader(self._control, self._on_exit)
 

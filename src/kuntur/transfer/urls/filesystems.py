@@ -81,7 +81,8 @@ class FileSystems:
 
 def _attempt(verb: str, act: Callable[[Any, str, Move], None], move: Move) -> None:
     try:
-        act(*fsspec.core.url_to_fs(move.url), move)
+        store, place = fsspec.core.url_to_fs(move.url)
+        act(store, place, move)
     except (ConnectionError, TimeoutError, EOFError) as error:
         raise Passing(str(error) or type(error).__name__, errno.ECONNRESET) from error
     except Exception as error:  # each store's library has its own

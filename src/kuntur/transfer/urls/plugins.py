@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import subprocess
-import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,9 +45,7 @@ def machine_plugins(config: Config) -> dict[str, Program]:
             )
             (ad,) = parse_ads(answer.stdout.decode(errors="replace"), path)
         except (OSError, subprocess.SubprocessError, KunturError, ValueError) as error:
-            print(
-                f"WARNING: FILETRANSFER_PLUGINS: {path} -classad failed: {error}", file=sys.stderr, flush=True
-            )
+            os.write(2, os.fsencode(f"WARNING: FILETRANSFER_PLUGINS: {path} -classad failed: {error}\n"))
             continue
         program = Program(path, ad.get_bool("MultipleFileSupport", False))
         table.update(dict.fromkeys(split_list(ad.get_str("SupportedMethods", "").lower()), program))
