@@ -46,3 +46,10 @@ def test_a_job_that_named_no_signal_is_left_alone(claim):
     claim.evict()
     claim.next(Ended)
     assert claim.lines() == ["ready", "told to leave"]
+
+
+def test_a_job_that_dies_of_its_checkpoint_signal_has_not_completed(claim):
+    claim.start("exec sleep 300", **CHECKPOINTING)
+    claim.send(Checkpoint("claim", claim.id))
+    ended = claim.next(Ended)
+    assert ended.outcome is Outcome.EVICTED and "checkpoint_signal" in ended.reason

@@ -212,3 +212,13 @@ kept.kill()
 def test_a_daemon_kills_the_orphans_that_it_adopts_and_keeps_its_children():
     left, orphan, kept = subprocess.check_output([sys.executable, "-c", ADOPTER], text=True).split()
     assert (left, state_of(orphan), kept) == ("0", None, "None")
+
+
+def test_a_frozen_starter_is_killed_soon_after_it_is_told_to_leave(tmp_path):
+    with Machine(tmp_path, "STARTER_EXIT_TIMEOUT = 0.2") as machine:
+        claim = Claim(machine, tmp_path)
+        claim.start(LINGER)
+        family = pids(claim)
+        os.kill(claim.starter.pid, signal.SIGSTOP)
+        claim.close()
+        assert not any(map(alive, [claim.starter.pid, *family])) and machine.scratches() == []

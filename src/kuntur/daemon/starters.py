@@ -32,11 +32,17 @@ log = logging.getLogger("kuntur.starters")
 
 class Starter:
     def __init__(
-        self, pipe: socket.socket, on_message: Callable[[FromStarter], None], on_exit: Callable[[], None]
+        self,
+        pipe: socket.socket,
+        on_message: Callable[[FromStarter], None],
+        on_exit: Callable[[], None],
+        on_close: Callable[[], asyncio.TimerHandle],
     ) -> None:
         self.pid = 0  # until it has been forked
         self._on_message = on_message
         self._on_exit = on_exit
+        self._on_close = on_close
+        self._kill_timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._channel: Channel | None = Channel(pipe.detach())
         self._loop.add_reader(self._channel.descriptor, self._read)
@@ -55,6 +61,7 @@ class Starter:
             self._loop.remove_reader(channel.descriptor)
             self._loop.remove_writer(channel.descriptor)
             os.close(channel.descriptor)
+            self._kill_timer = self._on_close()
 
     def _flush(self) -> None:
         if channel := self._channel:
@@ -73,6 +80,8 @@ class Starter:
     def _end(self) -> None:
         self._read()  # its last words may still be in the pipe
         self.close()
+        if self._kill_timer:
+            self._kill_timer.cancel()
         self._on_exit()
 
 
@@ -125,7 +134,9 @@ class Starters:
     def spawn(self, on_message: Callable[[FromStarter], None], on_exit: Callable[[], None]) -> Starter:
         ours, theirs = socket.socketpair()
         number = next(self._numbers)
-        starter = self._starters[number] = Starter(ours, on_message, on_exit)
+        starter = self._starters[number] = Starter(
+            ours, on_message, on_exit, lambda: self._kill_later(number)
+        )
         starter.send(self._settings)
         self._unforked.append((number, theirs))
         self._request_forks()
@@ -146,6 +157,17 @@ class Starters:
         self._end(list(self._starters))
         await asyncio.sleep(0)  # for their on_exit
 
+    def _kill_later(self, number: int) -> asyncio.TimerHandle:
+        """A starter that is frozen, or stuck on a file system, never sees its pipe close."""
+        return asyncio.get_running_loop().call_later(self._settings.exit_timeout, self._request_kill, number)
+
+    def _request_kill(self, number: int) -> None:
+        try:
+            if self._control:
+                self._control.send(b"kill %d" % number)
+        except OSError as error:
+            log.warning("cannot have a hung starter killed: %s", error)
+
     def _request_forks(self) -> None:
         if self._control is None:
             return
@@ -153,7 +175,7 @@ class Starters:
         while self._unforked:
             number, pipe = self._unforked[0]
             try:
-                socket.send_fds(self._control, [b"%d" % number], [pipe.fileno()])
+                socket.send_fds(self._control, [b"fork %d" % number], [pipe.fileno()])
             except BlockingIOError:
                 loop.add_writer(self._control.fileno(), self._request_forks)
                 return

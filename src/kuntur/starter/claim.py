@@ -30,6 +30,7 @@ class Claim:
     def __init__(self, settings: Settings, execute: str, watch: Watch) -> None:
         self.settings = settings
         self.watch = watch
+        self.is_soiled = False  # by processes or files that could not be got rid of
         self.slot = ClassAd()
         self.slot_file = b""
         self.slot_variables: dict[str, str] = {}

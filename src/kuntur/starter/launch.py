@@ -16,7 +16,9 @@ from kuntur.starter.tail import read_part
 
 Streams = Sequence[int | None]  # stdin, stdout and stderr; None is /dev/null
 
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+CRLF_REMEDY = "It is a script with Windows (CRLF) line ends. Convert it with dos2unix."
+
 _LIMITS = (("CoreSize", resource.RLIMIT_CORE), ("StackSize", resource.RLIMIT_STACK))
 _MACHINES_FAULT = frozenset(
     (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ETXTBSY)
@@ -41,7 +43,7 @@ def spawn(run: Run, words: list[str], variables: dict[str, str], streams: Stream
         # Much the cheaper way, where it can do all that is needed.
         actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(descriptors)]
         return os.posix_spawn(
-            words[0], words, variables, file_actions=actions, setsid=True, setsigdef=_IGNORED_BY_PYTHON
+            words[0], words, variables, file_actions=actions, setsid=True, setsigdef=IGNORED_BY_PYTHON
         )
     except OSError as error:
         raise cannot_execute(run, words[0], error.errno or 0) from None
@@ -121,9 +123,6 @@ def _likely_cause(run: Run, path: str, number: int) -> str:
     if number == errno.EACCES:
         return "Give it its run bit with chmod +x, and see that its file system allows programs."
     return ""
-
-
-CRLF_REMEDY = "It is a script with Windows (CRLF) line ends. Convert it with dos2unix."
 
 
 def is_crlf_script(run: Run, path: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import math
 import time
 
 from kuntur.jobs.codes import HoldCode
@@ -10,10 +11,12 @@ from kuntur.jobs.words import job_arguments
 from kuntur.starter import containers, files
 from kuntur.starter.claim import Claim
 from kuntur.starter.launch import CRLF_REMEDY, is_crlf_script
+from kuntur.starter.messages import Evict
 from kuntur.starter.run import Failed, Interrupted, Run
+from kuntur.starter.signals import checkpoint_signal
 from kuntur.starter.supervise import supervise
 from kuntur.starter.watch import steady
-from kuntur.wire.messages.runs import Progress, Started
+from kuntur.wire.messages.runs import Cause, Progress, Started
 
 _COMMAND_NOT_FOUND = 127
 
@@ -50,6 +53,11 @@ def run_program(run: Run, claim: Claim) -> None:
         run.checkpoint_asked = False
         run.exit_code, run.signal = supervise(run, claim, words, ("Out", "Err"), {}, on_start)
         if not _wrote_checkpoint(run):
+            if run.checkpoint_asked and run.signal == checkpoint_signal(run):
+                # It had not yet set its handler. That is no result, so it runs again.
+                reason = "it was killed by its checkpoint_signal"
+                run.eviction = run.eviction or Evict(run.claim, run.id, Cause.VACATE, math.inf, reason)
+                raise Interrupted
             break
         run.exit_code = run.signal = None
         checkpoints += 1

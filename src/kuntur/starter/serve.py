@@ -26,7 +26,7 @@ def serve_claim(descriptor: int, execute: str) -> int:
             ended = perform(watch.run, claim)
             watch.run = None
             watch.send(ended)
-            status |= ended.closing
+            status |= claim.is_soiled
     except Exception:
         write_log(settings, f"internal error: {traceback.format_exc()}")
         return 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import math
 import os
+import traceback
 from collections.abc import Callable
 
 from kuntur.classad import quote
@@ -82,8 +83,9 @@ def perform(run: Run, claim: Claim) -> Ended:
         _take(STAGE_OUT, run, claim)
     if run.failure or not (run.evicted or run.succeeded):
         _keep_stderr(run)
-    is_clean = _remove_scratch(run)
-    ended = _report(run, closing=claim.watch.has_strays or not is_clean)
+    if not _remove_scratch(run) or claim.watch.has_strays:
+        claim.is_soiled = True
+    ended = _report(run, closing=claim.is_soiled or claim.watch.channel.closed)
     _log(run, ended)
     return ended
 
@@ -92,23 +94,28 @@ def _take(step: Step, run: Run, claim: Claim) -> bool:
     """The first failure is the one that counts."""
     run.phase, action = step
     try:
-        try:
-            action(run, claim)
-            return True
-        except (KunturError, ValueError) as error:
-            raise Failed(
-                "job", f"the job's ad cannot be used: {error}", HoldCode.CANNOT_START, errno.EINVAL
-            ) from None
-        except OSError as error:
-            raise Failed("machine", f"the starter failed: {error}", 0, error.errno or 0, retry=True) from None
-    except Failed as failure:
+        action(run, claim)
+        return True
+    except Interrupted:
+        run.evicted = True
+    except Exception as error:
+        failure = _classify(error, run).in_phase(run.phase)
         if run.evicted or run.failure:
             write_log(run.settings, f"job {run.id}: also failed in {run.phase}: {failure.reason}")
         else:
-            run.failure = failure.in_phase(run.phase)
-    except Interrupted:
-        run.evicted = True
+            run.failure = failure
     return False
+
+
+def _classify(error: Exception, run: Run) -> Failed:
+    if isinstance(error, Failed):
+        return error
+    if isinstance(error, KunturError | ValueError):
+        cause = str(error).replace("\n", " ")
+        return Failed("job", f"the job's ad cannot be used: {cause}", HoldCode.CANNOT_START, errno.EINVAL)
+    # If the starter died of this instead, the job would be started again for ever.
+    write_log(run.settings, f"job {run.id}: {traceback.format_exc()}")
+    return Failed("machine", f"the starter failed: {error!r}", retry=True)
 
 
 def _clean_up(run: Run, claim: Claim) -> None:

@@ -1,7 +1,7 @@
 """The process from which starters are forked. It also buries them, and whatever a killed one leaves.
 
-Its daemon sends one packet for each starter: a number, with the starter's end of a pipe. The template
-answers in packets of text: `ready`, `forked NUMBER PID`, `gone NUMBER` and `complaint TEXT`.
+Its daemon sends packets of text: `fork NUMBER`, with the starter's end of a pipe, and `kill NUMBER`. The
+template sends `ready`, `forked NUMBER PID`, `gone NUMBER` and `complaint TEXT`.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from setproctitle import setproctitle
 
 from kuntur.classad import parse
 from kuntur.starter import leftovers
+from kuntur.starter.launch import IGNORED_BY_PYTHON
 from kuntur.starter.processes import become_subreaper, kill_orphans
 from kuntur.starter.serve import serve_claim
 from kuntur.starter.watch import signal_pipe
@@ -56,15 +57,19 @@ class Template:
         if self._control.fileno() not in ready:
             return True
         try:
-            number, descriptors, _, _ = socket.recv_fds(self._control, 64, 1)
+            packet, descriptors, _, _ = socket.recv_fds(self._control, 64, 1)
         except OSError:
             return False
-        for descriptor in descriptors:
-            self._fork(number.decode(), descriptor)
-            os.close(descriptor)
-        if number and not descriptors:
-            self._tell(f"gone {number.decode()}")
-        return bool(number)
+        order, _, number = packet.decode().partition(" ")
+        if descriptors:
+            self._fork(number, descriptors[0])
+            os.close(descriptors[0])
+        elif order == "fork":
+            self._tell(f"gone {number}")  # the pipe was lost on the way
+        for pid in self._starters if order == "kill" else ():
+            if self._starters[pid] == number:
+                os.kill(pid, signal.SIGKILL)
+        return bool(packet)
 
     def _fork(self, number: str, descriptor: int) -> None:
         try:
@@ -120,6 +125,14 @@ class Template:
             pass  # the daemon has gone, which the next read finds
 
 
+def _restore_signals() -> None:
+    """What the daemons' own parent blocked or ignored would otherwise reach every job."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - set(IGNORED_BY_PYTHON):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main() -> None:
     control, execute = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
     control.set_inheritable(False)
@@ -129,7 +142,7 @@ def main() -> None:
     os.chdir("/")
     # A signal to a forked child must not be taken for one to its parent.
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    _restore_signals()
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     parse('max({1, size("loads the parser and the functions, for all starters to share")})').evaluate()
     Template(control, execute).run()

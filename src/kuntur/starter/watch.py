@@ -166,8 +166,8 @@ class Watch:
         if isinstance(message, Evict):
             self._evict(run, message)
         elif isinstance(message, Checkpoint):
-            if (number := checkpoint_signal(run)) and not run.eviction and not run.checkpoint_asked:
-                run.checkpoint_asked = self._signal_program(run, number)
+            if (number := checkpoint_signal(run)) and not run.eviction:
+                run.checkpoint_asked |= self._signal_program(run, number)
         elif isinstance(message, Pause):
             if not run.eviction:
                 self._pause(run, message.suspend)
