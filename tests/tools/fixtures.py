@@ -55,7 +55,15 @@ class Shell:
 
     def __init__(self, folder):
         self.folder = folder
-        self.env = {"PATH": os.environ["PATH"], "TZ": "UTC", "KUNTUR_HOME": str(folder / "no-pool")}
+        # A configuration of its own, so that no pool of this host is ever found.
+        config = folder / "condor_config"
+        config.write_text(f"LOCAL_DIR = {folder}\nLOCK = {folder}\nCOLLECTOR_HOST = 127.0.0.1:1\n")
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "TZ": "UTC",
+            "HOME": str(folder),
+            "CONDOR_CONFIG": str(config),
+        }
 
     def save(self, name, *ads):
         (self.folder / name).write_text("".join(format_long(ad) + "\n" for ad in ads))

@@ -39,7 +39,6 @@ def test_help_describes_the_command_and_an_unknown_flag_points_to_it(shell, comm
 
 @pytest.mark.parametrize("words", NEED_A_POOL, ids=" ".join)
 def test_with_no_pool_a_command_says_how_to_start_one(shell, words):
-    shell.env["_CONDOR_COLLECTOR_HOST"] = "127.0.0.1:1"
     done = shell.run(*words)
     assert (done.returncode, done.stdout) == (1, "")
     assert "kuntur up" in done.stderr

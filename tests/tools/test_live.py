@@ -209,3 +209,12 @@ def test_the_advice_for_a_missed_deferral_makes_the_job_run(pool):
     pool.run("sh", "-c", why(pool, job).splitlines()[-1].partition(": ")[2])
     ends(pool, job)
     assert "succeeded" in why(pool, job)
+
+
+def test_an_ordinary_user_asks_for_their_own_jobs_unless_told_otherwise(pool):
+    pool.submit(HELD + "queue")
+    ordinary, own = ("env", "_CONDOR_QUEUE_SUPER_USERS=nobody"), f"Total for {getpass.getuser()}: 1 jobs"
+    assert own in pool.out(*ordinary, "condor_q")
+    assert own not in pool.out(*ordinary, "condor_q", "-allusers")
+    assert own not in pool.out(*ordinary, "_CONDOR_CONDOR_Q_ONLY_MY_JOBS=false", "condor_q")
+    assert " ID " in pool.out("env", "_CONDOR_CONDOR_Q_DASH_BATCH_IS_DEFAULT=false", "condor_q")
