@@ -77,3 +77,18 @@ def test_a_job_runs_as_the_named_account_or_not_at_all(claim):
         assert claim.lines() == [other]
     else:
         assert (ended.failure.hold_code, claim.lines()) == (HoldCode.UNKNOWN_USER, [])
+
+
+@as_root
+def test_urls_are_fetched_and_stored_with_the_jobs_rights(claim):
+    (claim.work / "data").write_text("for anyone\n")
+    job = {"Cmd": "/bin/sh", "TransferExecutable": False, "ShouldTransferFiles": "YES", "account": "nobody"}
+    job |= {
+        "arguments": ["-c", "cat data; stat -c %U data"],
+        "Out": f"file://{claim.work}/job.out",
+        "Err": "/dev/null",
+    }
+    assert claim.run(TransferInput=f"file://{claim.work}/data", **job).failure is None
+    assert (claim.lines(), (claim.work / "job.out").owner()) == (["for anyone", "nobody"], "nobody")
+    failure = claim.run(TransferInput=f"file://{claim.machine.home}/secret", **job).failure
+    assert failure.hold_code == HoldCode.INPUT_TRANSFER and "Permission denied" in failure.reason

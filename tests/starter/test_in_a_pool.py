@@ -107,3 +107,12 @@ def test_a_running_job_shows_its_streamed_output_its_tail_and_its_usage(desk):
     )
     desk.open()
     assert desk.succeeded(job)["ResidentSetSize"] > 0
+
+
+@pytest.mark.parametrize("transfer", ["YES", "NO"])
+def test_a_set_up_in_a_subfolder_is_found_with_and_without_transfers(desk, transfer):
+    desk.script("bin/prepare", 'echo READY=yes > "$KUNTUR_ENV"')
+    desk.succeeded(
+        desk.shell("echo $READY", f"setup_command = bin/prepare\nshould_transfer_files = {transfer}")
+    )
+    assert desk.lines("job.out") == ["yes"]

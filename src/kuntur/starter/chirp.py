@@ -39,6 +39,9 @@ class Chirp:
         self._asked = 0
         self._askers: dict[int, bytes] = {}
 
+    def close(self) -> None:
+        self._socket.close()
+
     def serve(self, run: Run | None) -> None:
         try:
             # There is room for the sender's credentials alone, so no descriptor can be slipped in.

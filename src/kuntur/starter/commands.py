@@ -109,6 +109,8 @@ def _find_program(run: Run, claim: Claim, name: str) -> str:
         return name
     local = os.path.normpath(f"{run.folder}/{name}")
     with run.account:
+        if run.sandbox and not (local.startswith(f"{run.folder}/") and os.path.isfile(local)):
+            local = f"{run.folder}/{os.path.basename(name)}"  # a transfer drops the folders of a path
         if os.path.isfile(local):
             if run.sandbox and not os.access(local, os.X_OK, effective_ids=True):
                 _make_runnable(local)

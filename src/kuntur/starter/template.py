@@ -17,10 +17,10 @@ import time
 
 from setproctitle import setproctitle
 
-from kuntur.classad import parse
 from kuntur.starter import leftovers
 from kuntur.starter.launch import IGNORED_BY_PYTHON
 from kuntur.starter.processes import become_subreaper, kill_orphans
+from kuntur.starter.rehearsal import rehearse
 from kuntur.starter.serve import serve_claim
 from kuntur.starter.watch import signal_pipe
 
@@ -144,5 +144,5 @@ def main() -> None:
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
     _restore_signals()
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
-    parse('max({1, size("loads the parser and the functions, for all starters to share")})').evaluate()
+    rehearse(execute)
     Template(control, execute).run()

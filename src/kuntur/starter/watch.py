@@ -48,11 +48,17 @@ class Watch:
         self.chirp = Chirp(self.send)
         self.run: Run | None = None
         self.has_strays = False  # processes that no signal could end
-        self._signals = signal_pipe()[0]
+        self._signals, self._signals_in = signal_pipe()
         self._poller = select.poll()
         self._awaits_room = False
         for readable in (descriptor, self._signals, self.chirp.descriptor):
             self._poller.register(readable, select.POLLIN)
+
+    def close(self) -> None:
+        signal.set_wakeup_fd(-1)
+        os.close(self._signals)
+        os.close(self._signals_in)
+        self.chirp.close()
 
     def send(self, message: FromStarter) -> None:
         self.channel.send(message)
