@@ -76,6 +76,19 @@ def test_a_schedd_is_reached_by_name_or_address(pool):
     assert len(queued(pool)) == 2
 
 
+@pytest.mark.parametrize("transfer", ["YES", "NO", "IF_NEEDED"])
+@pytest.mark.parametrize("folder", [".", "case"])
+def test_a_set_up_program_is_found_wherever_the_job_runs(pool, transfer, folder):
+    pool.write("bin/prepare", '#!/bin/sh\necho "$1" > prepared\n')
+    (pool.work / folder).mkdir(exist_ok=True)
+    pool.submit(
+        "executable = /bin/cat\narguments = prepared\nsetup_command = bin/prepare 'a b'\n"
+        f"initialdir = {folder}\nshould_transfer_files = {transfer}\noutput = out\nlog = log\nqueue"
+    )
+    pool.wait(f"{folder}/log", 20)
+    assert (pool.work / folder / "out").read_text() == "a b\n"
+
+
 def test_condor_run_gives_the_commands_output_and_status_and_leaves_no_file(pool):
     pool.write("in.txt", "from here\n")
     pool.env["STUDY"] = "tides"

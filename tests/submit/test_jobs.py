@@ -118,13 +118,13 @@ def test_input_sizes_count_the_program_stdin_files_and_folders(tmp_path):
 @pytest.mark.parametrize(
     ("commands", "words", "inputs"),
     [
-        ("setup_command = bin/prepare 'a b'", ["./prepare", "a b"], "bin/prepare"),
+        ("setup_command = bin/prepare 'a b'", ["bin/prepare", "a b"], "bin/prepare"),
         (
             'setup_command = "./bin/prepare x"\ntransfer_input_files = bin/prepare',
-            ["./prepare", "x"],
+            ["./bin/prepare", "x"],
             "bin/prepare",
         ),
-        ("setup_command = bin/prepare\npreserve_relative_paths = true", ["./bin/prepare"], "bin/prepare"),
+        ("setup_command = prepare\ninitialdir = bin", ["prepare"], "prepare"),
         ("setup_command = bin/prepare\nshould_transfer_files = NO", ["bin/prepare"], None),
         ("setup_command = tar xf a.tar", ["tar", "xf", "a.tar"], None),
         ("setup_command = /bin/true", ["/bin/true"], None),

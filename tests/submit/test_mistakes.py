@@ -94,6 +94,11 @@ def test_a_site_can_make_a_missing_input_an_error():
     assert warnings(text, knobs="SUBMIT_SKIP_FILECHECK = false", check_files=False) == []
 
 
+def test_a_missing_input_is_an_error_where_it_must_be_spooled_now():
+    with pytest.raises(KunturError, match=r"job\.sub:2: the input file /absent"):
+        clusters("transfer_input_files = absent\nqueue", spool=True)
+
+
 SLOTS = [
     {"Machine": '"small"', "Memory": "1000", "Cpus": "2"},
     {

@@ -9,6 +9,8 @@ from kuntur.submit import capacity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kuntur.config import Config
     from kuntur.submit.clusters import Cluster
     from kuntur.submit.description import Description
@@ -33,12 +35,18 @@ def submit(
     *,
     pool: str | None = None,
     key: str | None = None,
+    on_built: Callable[[list[Cluster]], None] | None = None,
 ) -> Submission:
-    """Queue all of the description's jobs, or raise and queue none. Repeating a `key` adds nothing."""
+    """Queue all of the description's jobs, or raise and queue none. Repeating a `key` adds nothing.
+
+    `on_built` sees the clusters, and may change them, just before they are sent.
+    """
     schedd = schedd or Schedd(config)
     clusters = description.build(schedd.new_cluster)
     if not clusters:
         return Submission([], [], [str(finding) for finding in description.warnings])
+    if on_built:
+        on_built(clusters)
     reply = schedd.submit(clusters, key)
     if description.context.options.spool:
         from kuntur.transfer.spooling import spool_inputs

@@ -129,7 +129,9 @@ class Draft:
             return normalize(text)
         except ParseError as error:
             remedy = (
-                syntax_remedy(text) or remedy or "Check its parentheses, and put strings in double quotes."
+                syntax_remedy(text)
+                or remedy
+                or "Compare with ==, close each (, and put strings in double quotes."
             )
             raise self.bad_value(name, f"is not a ClassAd expression: {error.cause}", remedy) from None
 

@@ -168,6 +168,10 @@ def set_sizes(job: Draft) -> None:
         if "://" in name or "$$(" in name:
             continue
         size_kib = disk.size_kib(path := os.path.join(initial_dir(job), name))
+        if size_kib is None and job.context.options.spool and not job.context.options.dry_run:
+            raise job.error(
+                command, f"the input file {path} does not exist", "-spool copies it now, so make it first."
+            )
         if size_kib is None:
             odd = "*" in name or " " in name
             hint = " Names are parted by commas, and wildcards are not expanded." if odd else ""

@@ -155,10 +155,7 @@ def phase_program(job: Draft, command: str) -> str:
 def set_phases(job: Draft) -> None:
     for command, attribute in PHASES.items():
         if words := job.converted(command, _phase_words):
-            program = phase_program(job, command)
-            if program and job.text("should_transfer_files").lower() in ("no", "false"):
-                words[0] = program if "/" in program else "./" + program
-            elif program:
-                keeps_folder = job.flag("preserve_relative_paths") and not os.path.isabs(program)
-                words[0] = "./" + (program if keeps_folder else os.path.basename(program))
+            # Relative to the initial folder; in a sandbox, the starter also looks for the base name.
+            if os.path.isabs(program := phase_program(job, command)):
+                words[0] = os.path.relpath(program, initial_dir(job))
             job.ad[attribute] = quote(join_arguments(words))
