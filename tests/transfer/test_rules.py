@@ -113,6 +113,24 @@ def test_an_output_is_written_through_the_users_link(machine):
     assert (machine.work / "result").is_symlink() and (machine.work / "elsewhere/real").read_text() == "new"
 
 
+def test_a_private_file_stays_private_when_an_output_replaces_it(machine):
+    make(machine.work, "o")
+    (machine.work / "o").chmod(0o600)
+    machine.run(Out="o").files.return_captures()
+    assert ((machine.work / "o").read_text(), (machine.work / "o").stat().st_mode & 0o777) == ("", 0o600)
+
+
+def test_another_jobs_unfinished_output_is_no_input(machine):
+    make(machine.work, "results/done", "results/.kuntur-0123-0.part")
+    assert tree(machine.run(TransferInput="results/").staged_in().scratch) == ["done"]
+
+
+def test_a_link_to_a_folder_inside_a_listed_folder_is_refused_by_name(machine):
+    make(machine.work, "d/a")
+    (machine.work / "d/loop").symlink_to("..")
+    assert "d/loop is a link to a folder" in failure(machine.run(TransferInput="d").files.stage_in).cause
+
+
 def test_on_success_returns_only_stdout_from_a_failed_job(machine):
     run = machine.run(WhenToTransferOutput="ON_SUCCESS", TransferOutput="made,absent", Out="o").staged_in()
     make(run.scratch, "made")
@@ -172,6 +190,7 @@ def test_streamed_output_grows_at_the_access_point(machine):
         ({"ShouldTransferFiles": '"NO"'}, False),
         ({"FileSystemDomain": '"Lab"'}, False),
         ({"FileSystemDomain": '"home"'}, True),
+        ({"FileSystemDomain": '"lab"', "TransferInput": '"a,file:///b"'}, True),
         ({"ShouldTransferFiles": '"YES"', "JobUniverse": "12"}, False),
         ({"StageInFinish": "1", "JobUniverse": "12"}, True),
     ],

@@ -18,7 +18,7 @@ USAGE = f"""
 Usage: condor_transfer_data [FLAG]... (CLUSTER | CLUSTER.PROC | USER)... | -all
 
 Copy the outputs of jobs that were submitted with -spool to where their submit files send them.
-A completed job then leaves the queue.
+A completed job keeps its files, and its place in the queue, for ten days or until condor_rm.
 
   -all                    for all your spooled jobs
   -constraint EXPR        only for the jobs for which EXPR is true

@@ -11,6 +11,11 @@ from contextlib import suppress
 from kuntur.transfer.errors import Damaged, file_error
 
 
+def is_temporary(name: str) -> bool:
+    """Another job's output on its way into a folder is no part of that folder."""
+    return name.startswith(".kuntur-") and name.endswith(".part")
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     view = memoryview(data)
     while view:
@@ -132,6 +137,7 @@ class Landing:
                 with suppress(PermissionError):
                     os.utime(path)
                 return None  # the usual stderr, which needs no flush
+            mode &= status.st_mode | 0o711  # a file that the user made private stays so
         temporary = os.path.join(os.path.dirname(path), f".kuntur-{self._token}-{len(self._whole)}.part")
         self._partial = (temporary, path)
         return create(temporary, mode | 0o600)

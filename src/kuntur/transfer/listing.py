@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kuntur.transfer.errors import Record, TransferError, file_error
 from kuntur.transfer.frames import BLOCK_BYTES, FrameWriter
+from kuntur.transfer.landing import is_temporary
 from kuntur.transfer.rules import Item
 
 MAX_FILES = 1_000_000
@@ -49,11 +50,15 @@ def walk(item: Item) -> Iterator[Found]:
                 if name:
                     yield Found(path, name, status.st_mode, 0)
                 for child in sorted(os.listdir(path), reverse=True):
-                    pending.append((os.path.join(path, child), os.path.join(name, child)))
+                    if not is_temporary(child):
+                        pending.append((os.path.join(path, child), os.path.join(name, child)))
             elif path == item.path:
                 raise TransferError(f"{path} is neither a file nor a folder", errno.EINVAL)
         except OSError as error:
-            raise file_error(f"read {path}", error) from error
+            if (
+                error.errno != errno.ENOENT or path == item.path or os.path.islink(path)
+            ):  # or it has just gone
+                raise file_error(f"read {path}", error) from error
 
 
 def walk_all(items: Iterable[Item]) -> Iterator[tuple[int, Found]]:
@@ -101,10 +106,10 @@ def send(writer: FrameWriter, found: Found, offset: int = 0) -> None:
     if not found.size:
         writer.record(found.header())
         return
-    descriptor, _ = open_file(found.path)
+    descriptor, status = open_file(found.path)  # it may have been replaced since it was listed
     try:
-        writer.record(found.header() | {"offset": offset})
-        send_blocks(writer, descriptor, found.path, offset, found.size)
+        writer.record(found.header() | {"offset": offset, "size": status.st_size})
+        send_blocks(writer, descriptor, found.path, offset, status.st_size)
     finally:
         os.close(descriptor)
 

@@ -26,6 +26,7 @@ CAPTURES = {
 }
 _OWN_PREFIXES = ("_condor_", ".condor_", ".chirp")
 _OWN_FILES = frozenset((".job.ad", ".machine.ad", ".update.ad", ".execution_overlay.ad"))
+_MAY_HOLD_URLS = ("TransferInput", "TransferOutputRemaps", "OutputDestination", "CheckpointDestination")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+._-]*://")
 
 
@@ -135,6 +136,8 @@ def uses_transfer(job: ClassAd, slot: ClassAd | None) -> bool:
     wish = job.get_str("ShouldTransferFiles", "IF_NEEDED").upper()
     if wish != "IF_NEEDED":
         return wish == "YES"
+    if any("://" in (job.text(attribute) or "") for attribute in _MAY_HOLD_URLS):
+        return True  # no shared file system stands in for a URL
     return job.get_str("FileSystemDomain", "?").lower() != slot.get_str("FileSystemDomain", "").lower()
 
 

@@ -168,7 +168,7 @@ class FileService:
             return pump.hang_up()
 
     async def _retrieve(self, caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
-        """The client says when the files are safe with it, since only then may the job leave the queue."""
+        """The client says when the files are safe with it, since leave_in_queue may wait for that."""
         cluster, proc, job = self._callers_job(caller, request)
         if request.headers.get("Action") == "confirm":
             await request.release()

@@ -18,7 +18,7 @@ from typing import IO
 from kuntur.transfer.errors import TransferError, scratch_error
 from kuntur.transfer.frames import BLOCK_BYTES
 from kuntur.transfer.landing import create
-from kuntur.transfer.listing import MAX_FILES, too_many_files
+from kuntur.transfer.listing import MAX_FILES
 from kuntur.transfer.rules import MAX_NAME_LENGTH, checked_name
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
@@ -44,6 +44,11 @@ class _Unpacker:
         self._root = os.path.realpath(folder)
         self._links: list[tuple[str, str]] = []
         self._count = 0
+
+    def count_entry(self) -> None:
+        self._count += 1
+        if self._count > MAX_FILES:
+            raise TransferError(f"it is over the limit of {MAX_FILES:,} entries. Split it up", errno.E2BIG)
 
     def folder(self, name: str, mode: int) -> None:
         if os.path.normpath(name) != ".":
@@ -87,9 +92,6 @@ class _Unpacker:
         return path
 
     def _path(self, name: str) -> str:
-        if (count := self._count + 1) > 2 * MAX_FILES:  # a link passes here twice
-            raise too_many_files()
-        self._count = count
         path = f"{self._root}/{checked_name(os.path.normpath(name))}"
         self._check_inside(os.path.dirname(path), name)
         return path
@@ -102,6 +104,7 @@ class _Unpacker:
 def _unpack_tar(path: str, unpacker: _Unpacker) -> None:
     with tarfile.open(path) as archive:
         while (member := archive.next()) is not None:
+            unpacker.count_entry()
             if member.isdir():
                 unpacker.folder(member.name, member.mode)
             elif member.issym():
@@ -131,6 +134,7 @@ def _check_end(archive: tarfile.TarFile) -> None:
 def _unpack_zip(path: str, unpacker: _Unpacker) -> None:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
+            unpacker.count_entry()
             mode = member.external_attr >> 16
             if member.is_dir():
                 unpacker.folder(member.filename, mode or 0o755)

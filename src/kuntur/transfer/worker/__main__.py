@@ -25,6 +25,7 @@ from kuntur.transfer.worker import receiving, sending, spool
 from kuntur.transfer.worker.channel import Channel, Exchange
 
 TIDY_SECONDS = 3
+MAX_THREADS = 2048  # those stuck in a hung file system stay after the schedd has given up on them
 
 Handler = Callable[[Exchange], Record]
 
@@ -55,7 +56,10 @@ def main(owner: str, folder: str) -> None:
     with suppress(OSError):
         while descriptors := socket.recv_fds(control, 1, 1)[1]:
             channel = Channel(socket.socket(fileno=descriptors[0]))
-            threading.Thread(target=_serve, args=(channel, handlers), daemon=True).start()
+            if threading.active_count() < MAX_THREADS:
+                threading.Thread(target=_serve, args=(channel, handlers), daemon=True).start()
+            else:
+                channel.close()
     signal.alarm(TIDY_SECONDS)  # the user's file system may be hung
     receiver.discard_all()
     os._exit(0)
@@ -118,6 +122,8 @@ def _perform(handler: Handler, exchange: Exchange) -> Record:
         failure = file_error(f"use {error.filename or 'a file'}", error)
     except ValueError as error:  # a NUL in a path, for one
         failure = TransferError(f"a file name cannot be used: {error}", errno.EINVAL)
+    except Exception as error:  # hanging up would have the starter try for ever
+        failure = TransferError(f"an internal error at the access point: {error!r}", retry=True)
     exchange.writer.record(failure.record())
     return failure.record()
 
