@@ -105,6 +105,21 @@ def test_a_job_is_killed_at_the_end_of_its_lease_and_its_room_is_free_once_it_is
     assert bench.slot().evaluate("Cpus") == 4
 
 
+@pytest.mark.parametrize(("hours_away", "told"), [(3, True), (5, False)])
+def test_a_schedd_that_returns_after_the_lease_is_told_that_the_run_is_gone(hours_away, told):
+    bench = Bench()
+    claim = bench.run_job(lease=20)
+    bench.schedd_leaves()
+    bench.advance(20)
+    bench.starter_exits(claim)
+    bench.advance(3600 * hours_away)
+    bench.heard.clear()
+    bench.schedd_returns()
+    assert [resume.claims for resume in bench.reports(Resume)] == [[]] * told
+    bench.advance(11)
+    assert not bench.dialled
+
+
 def test_a_stamp_from_the_future_does_not_lengthen_a_lease():
     bench = Bench()
     claim = bench.run_job(lease=20)

@@ -92,6 +92,8 @@ def test_nothing_is_overbooked_or_left_behind(seed):
         bench.advance(40)
         for claim in sorted(bench.closing):
             bench.starter_exits(claim)
+    bench.schedd_returns()
+    bench.advance(11)
     assert not bench.starters and not bench.dialled
     assert sorted(bench.ads) == ["slot1@node", "slot2@node", "slot3@node"]
     assert share_of(bench.slot()) == bench.core.machine.layout.slots[0].share

@@ -13,6 +13,8 @@ from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened
 from kuntur.wire.messages.pool import Offer
 
 LINGER_SECONDS = 10.0  # a link outlasts its last claim, since the next one often follows
+# A schedd that comes back would wait out a whole lease for a run that is long gone, unless it is told.
+SEARCH_SECONDS = 4 * 3600.0
 
 
 def open_claim(machine: Machine, offer: Offer, slot: Slot, share: Share, rank: float) -> None:
@@ -86,9 +88,16 @@ def forget_claim(machine: Machine, claim: Claim) -> None:
         if not successor.victims:
             dismiss_successor(machine, successor)
             open_claim(machine, successor.offer, successor.slot, successor.share, successor.rank)
-    if not schedd.claims:
-        schedd.hang_up_at = machine.now.steady + (LINGER_SECONDS if schedd.connected else 0)
+    schedd.missed_a_loss |= bool(claim.run) and not schedd.connected
+    plan_hang_up(machine, schedd)
     machine.wake_by(machine.now.steady)  # a drain or a shutdown may be complete, or the owner back
+
+
+def plan_hang_up(machine: Machine, schedd: Schedd) -> None:
+    if not schedd.claims:
+        wait = LINGER_SECONDS if schedd.connected else SEARCH_SECONDS if schedd.missed_a_loss else 0.0
+        schedd.hang_up_at = machine.now.steady + wait
+        machine.wake_by(schedd.hang_up_at)
 
 
 def dismiss_successor(machine: Machine, successor: Successor) -> None:

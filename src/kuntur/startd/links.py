@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from kuntur.startd import runs
-from kuntur.startd.claims import announcement, close_claim
+from kuntur.startd.claims import announcement, close_claim, plan_hang_up
 from kuntur.startd.effects import HangUp
 from kuntur.startd.state import Claim, Machine, Schedd
 from kuntur.starter.messages import Lease
@@ -27,6 +27,8 @@ def on_up(machine: Machine, schedd: Schedd, local: bool) -> None:
     machine.tell_schedd(schedd, Resume(machine.name, machine.incarnation, machine.now.steady, listed))
     for claim in claims:
         _repeat_reports(machine, claim)
+    schedd.missed_a_loss = False
+    plan_hang_up(machine, schedd)
 
 
 def on_down(machine: Machine, schedd: Schedd) -> None:

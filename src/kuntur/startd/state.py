@@ -157,6 +157,7 @@ class Schedd:
     confirmed_at: float = 0.0  # the stamp from which leases run
     ping_at: float = inf
     hang_up_at: float = inf
+    missed_a_loss: bool = False  # a run was given up while it was away
 
 
 @dataclass(slots=True, eq=False)
