@@ -73,7 +73,7 @@ class Batch:
         self._schedd.act("remove-force", ids=self.ids)
 
     def failures(self) -> list[ClassAd]:
-        """Every job that did not succeed. The queue is read first, so none slips between it and the history."""
+        """Every job that did not succeed. The queue is read before the history, so none slips between."""
         failed, found = f"!({SUCCEEDED})", {}
         queued = self._schedd.jobs(ids=self.ids, constraint=failed, projection=OUTCOME)
         ended = (self._schedd.history(ids=[one], constraint=failed, projection=OUTCOME) for one in self.ids)

@@ -43,7 +43,7 @@ class OneCommand:
         return Description.from_text("\n".join(lines), config, name="the command", appends=appends)
 
     def attributes(self) -> dict[str, str]:
-        """Set directly, since a submit file has no way to write some arguments, such as one with a line end."""
+        """Set directly, since a submit file cannot hold some arguments, such as one with a line end."""
         return {"Arguments": quote(join_arguments(self._arguments).replace("$$(", "$$(DOLLARDOLLAR)("))}
 
     def relay_output(self) -> None:

@@ -129,7 +129,7 @@ class Schedd:
                 if time.monotonic() > deadline:
                     raise KunturError(
                         f"{self.endpoint} went away before it confirmed the submission",
-                        remedy=f"When it is back, see whether the jobs are there: condor_q {clusters[0]['id']}",
+                        remedy=f"When it is back, look for the jobs: condor_q {clusters[0]['id']}",
                     ) from error
                 time.sleep(0.2)
 
@@ -181,7 +181,7 @@ class Schedd:
 
 
 def _ads(parts: Iterator[Any]) -> Iterator[ClassAd]:
-    """A part holds what its jobs share once, in "shared", and each job as [key in "shared", own attributes]."""
+    """A part has what jobs share under "shared", and each job as [key in "shared", own attributes]."""
     for part in parts:
         shared = {key: ClassAd(texts) for key, texts in part["shared"].items()}
         for key, texts in part["jobs"]:

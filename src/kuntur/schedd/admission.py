@@ -132,7 +132,7 @@ class Admission:
             if not requirement.is_warning:
                 raise KunturError(
                     f"job {job} was refused: {reason}",
-                    remedy=f"Nothing was queued. This access point's rule is SUBMIT_REQUIREMENT_{requirement.name}.",
+                    remedy=f"Nothing was queued. The rule is SUBMIT_REQUIREMENT_{requirement.name}.",
                 )
             warnings[reason] = None
 

@@ -1,4 +1,4 @@
-"""Group commit: one transaction at a time, in a thread, holding all that changed while the last was written."""
+"""Group commit: one transaction at a time, with all that changed while the last was written."""
 
 from __future__ import annotations
 

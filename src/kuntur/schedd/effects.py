@@ -75,9 +75,10 @@ class ForgetFiles(NamedTuple):
 
 
 class Note(NamedTuple):
-    """A line for the schedd's own log."""
+    """A line for the schedd's own log, or for the shadows'."""
 
     text: str
+    about_run: bool = False
 
 
 Effect = ToStartd | HangUp | ToCollector | Append | ForgetFiles | Note

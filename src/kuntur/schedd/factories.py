@@ -72,7 +72,7 @@ class Factories:
         self._queue.touch_unborn(cluster)
         self._journal.record(job, Event.SUBMIT, now.wall, host=self.admission.host)
         if problem:
-            reason = f"This job could not be made from its submit file: {problem}. Remove it, and submit its item again."
+            reason = f"This job could not be made: {problem}. Remove it, and submit its item again."
             self._lifecycle.hold(job, reason, HoldCode.UNSPECIFIED, 0, now)
         else:
             self._lifecycle.schedule(job, now)

@@ -174,9 +174,10 @@ class Lifecycle:
             return
         if job.status in FINISHED:
             self.leave_if_logged(job)
-        if job.queued and not self._obey(job, self.policy.periodic(job, may_release=True), now):  # noqa: SIM102
-            if self.policy.reads_clock(job):
-                self._watch(job, now)
+        if not job.queued or self._obey(job, self.policy.periodic(job, may_release=True), now):
+            return
+        if self.policy.reads_clock(job):
+            self._watch(job, now)
 
     def _watch(self, job: Job, now: Now) -> None:
         self._watched[job] = None

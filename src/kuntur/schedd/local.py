@@ -13,6 +13,7 @@ from collections.abc import Callable
 from kuntur.classad import ClassAd
 from kuntur.config import Config
 from kuntur.daemon.starters import Starter, Starters
+from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.starter.messages import Evict, Launch
 from kuntur.wire.messages.base import Message
@@ -39,7 +40,7 @@ class LocalJobs:
         """Most schedds never run such a job, so the template waits, unless there may be leavings to sweep."""
         if os.path.isdir(self._folder) and os.listdir(self._folder):
             await self._start_template()
-        self._task = asyncio.create_task(self._serve())
+        self._task = in_background(self._serve())
 
     def reconfigure(self, config: Config) -> None:
         self._starters.reconfigure(config)

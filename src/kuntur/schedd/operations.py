@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -40,6 +41,10 @@ class TailRequest(Request, frozen=True):
     limit: int = 1024
 
 
+class BackUpRequest(Request, frozen=True):
+    path: str
+
+
 class Operations:
     def __init__(
         self, name: str, server: Server, core: ScheddCore, committer: Committer, turn: Callable[[], None]
@@ -65,6 +70,8 @@ class Operations:
         server.operation("act", ActRequest, self._act)
         server.operation("edit", EditRequest, self._edit)
         server.operation("tail", TailRequest, self._tail)
+        server.operation("reschedule", Request, self._reschedule)
+        server.operation("back_up", BackUpRequest, self._back_up)
 
     def on_appended(self) -> None:
         for job, logged in self._unlogged.items():
@@ -130,6 +137,18 @@ class Operations:
         tally: Counter[str] = Counter()
         await self._change(self._core.actions.edit(request, caller, now, tally))
         return {outcome: tally[outcome] for outcome in (DONE, DENIED)}
+
+    def _reschedule(self, caller: Caller, request: Request) -> dict[str, int]:
+        self._core.on_collector_connected()
+        self._turn()
+        return {}
+
+    async def _back_up(self, caller: Caller, request: BackUpRequest) -> dict[str, int]:
+        if caller.uid not in (0, os.getuid()):
+            raise Denied("a backup is written with the schedd's rights, so only its own user or root may ask")
+        await self._committer.flush()
+        await self._committer.read(self._committer.store.copy_to, request.path)
+        return {}
 
     async def _change(self, steps: Iterator[None]) -> None:
         self._committer.check_writable()

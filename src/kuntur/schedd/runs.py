@@ -85,7 +85,6 @@ class Runs:
     def on_lost(self, job: Job, reason: str, now: Now) -> None:
         """The run is certainly over, and no report will come."""
         assert job.run is not None
-        self._queue.effects.append(Note(f"({job}) {reason}"))
         self.on_ended(job, Ended(job.run.claim, job.run_id, Outcome.EVICTED, reason=reason), now)
 
     def on_ended(self, job: Job, report: Ended, now: Now) -> None:
@@ -93,6 +92,7 @@ class Runs:
         assert run is not None
         job.run = None
         self._account(job, report, now)
+        self._queue.effects.append(Note(f"({job}) run {run.attempt} on {run.startd} {_ending(report)}", True))
         if job.status not in ACTIVE:
             if job.status == Status.REMOVED:
                 self._journal.record(job, Event.ABORT, now.wall)
@@ -182,12 +182,22 @@ class Runs:
             if (tries := job.ad.get_int("NumFailedTries", MAX_TRIES)) < MAX_TRIES:
                 job.ad.set("FailedOnStartds", [*sorted({*failed_on(job.ad), run.startd})])
                 self._journal.record(job, Event.SHADOW_EXCEPTION, now.wall, reason=reason)
-                self._queue.effects.append(Note(f"({job}) {failure.phase} failed on {run.startd}: {reason}"))
                 self._lifecycle.requeue(job, now, RETRY_REST_SECONDS * tries)
                 return
             job.retire_attribute("FailedOnStartds")
             reason = f"{reason} (tried {tries} times)"
         self._lifecycle.hold(job, reason, failure.hold_code, failure.hold_subcode, now)
+
+
+def _ending(report: Ended) -> str:
+    if report.outcome is Outcome.EXITED:
+        return (
+            f"exited with code {report.exit_code}"
+            if report.signal is None
+            else f"died of signal {report.signal}"
+        )
+    cause = f"{report.failure.phase}: {report.failure.reason}" if report.failure else report.reason
+    return f"{report.outcome.value}: {cause[:MAX_REASON_CHARACTERS]!r}"
 
 
 def failed_on(ad: ClassAd) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 from dataclasses import dataclass, field
+from hashlib import blake2b
 
 from kuntur.classad import AdText, ClassAd, matches, quote, references
 from kuntur.daemon.clock import Now
@@ -120,8 +121,9 @@ class Shadows:
 
     def start_locally(self, job: Job, now: Now) -> None:
         claim = Claim(f"local-{job}-{job.ad.get_int('NumShadowStarts', 0)}", self.local)
-        if self._activate(claim, job, now):
-            self.local.claims[claim.id] = claim
+        self.local.claims[claim.id] = claim
+        if not self._activate(claim, job, now):
+            del self.local.claims[claim.id]
 
     # What startds say
 
@@ -296,7 +298,6 @@ class Shadows:
         if machine is not self.local:
             self._expect_by(_lease_end(machine, run))
         if "AllowedJobDuration" in ad:
-            machine.claims[claim.id] = claim
             self._lifecycle.place(job, now)
         return True
 
@@ -335,7 +336,7 @@ class Shadows:
 
     def _ticket(self, run: RunId) -> str:
         name = f"{run.cluster}.{run.proc}.{run.attempt}"
-        return f"{name}.{hmac.digest(self._ticket_key, name.encode(), 'sha256')[:16].hex()}"
+        return f"{name}.{blake2b(name.encode(), key=self._ticket_key, digest_size=16).hexdigest()}"
 
 
 def _lease_end(machine: Machine, run: Run) -> float:

@@ -6,7 +6,9 @@ import asyncio
 import errno
 import logging
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
@@ -16,6 +18,7 @@ from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon, Shutdown
 from kuntur.daemon.clock import now
+from kuntur.daemon.tasks import in_background
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.schedd.committer import Committer
@@ -35,6 +38,7 @@ from kuntur.wire.messages.runs import Answer
 LAST_WRITES_SECONDS = 3.0
 
 log = logging.getLogger("kuntur.schedd")
+shadow_log = logging.getLogger("kuntur.shadow")
 
 
 class Schedd(Daemon):
@@ -44,11 +48,10 @@ class Schedd(Daemon):
         sys.setswitchinterval(0.0005)  # the store's thread needs the interpreter between any two rows
         config, loop = self.config, asyncio.get_running_loop()
         self._loop = loop
-        self._turn_is_due = False
+        self._turn_is_due = self._is_closed = False
         self._alarm = Alarm(self._turn)
         self._links: dict[int, Link] = {}
         self._link_numbers = count(LOCAL_LINK + 1)
-        self._appends: set[asyncio.Task[None]] = set()
         self._thread = ThreadPoolExecutor(1, "store")
         in_thread = partial(loop.run_in_executor, self._thread)
         store: Store = await in_thread(Store, config.require("SPOOL"), config.get_int("MAX_HISTORY_JOBS"))
@@ -93,7 +96,7 @@ class Schedd(Daemon):
 
     async def close(self) -> None:
         await asyncio.gather(self._local.close(), self._files.close(), self._uplink.close())
-        self._turn_is_due = True  # no turn may follow
+        self._is_closed = True
         self._alarm.cancel()
         await self._loop.run_in_executor(self._thread, self._committer.store.close)
 
@@ -156,6 +159,8 @@ class Schedd(Daemon):
             self._loop.call_soon(self._turn)
 
     def _turn(self) -> None:
+        if self._is_closed:
+            return
         self._turn_is_due = False
         core, moment = self._core, now()
         core.advance(moment)
@@ -163,9 +168,13 @@ class Schedd(Daemon):
         for effect in core.take_effects():
             self._perform(effect)
         self._alarm.no_later_than(core.next_deadline(moment))
-        if self.stopping and self._committer.is_idle and core.journal.is_empty:  # noqa: SIM102
-            if self.stopping is Shutdown.FAST or not core.shadows.running_jobs(reachable_only=True):
-                self.exit()
+        if self.stopping and self._may_leave():
+            self.exit()
+
+    def _may_leave(self) -> bool:
+        if self.stopping is not Shutdown.FAST and self._core.shadows.running_jobs(reachable_only=True):
+            return False
+        return self._committer.is_idle and self._core.journal.is_empty
 
     def _perform(self, effect: Effect) -> None:
         match effect:
@@ -173,9 +182,7 @@ class Schedd(Daemon):
                 if link := self._local if number == LOCAL_LINK else self._links.get(number):
                     link.send(message)
             case Append():
-                task = self._loop.create_task(self._append(effect))
-                self._appends.add(task)
-                task.add_done_callback(self._appends.discard)
+                in_background(self._append(effect))
             case ForgetFiles(cluster, proc):
                 self._files.forget(cluster, proc)
             case ToCollector(message):
@@ -183,8 +190,8 @@ class Schedd(Daemon):
             case HangUp(number):
                 if number in self._links:
                     self._links[number].close()
-            case Note(text):
-                log.info("%s", text)
+            case Note(text, about_run):
+                (shadow_log if about_run else log).info("%s", text)
 
     async def _append(self, effect: Append) -> None:
         try:
@@ -199,6 +206,7 @@ class Schedd(Daemon):
         self._wake()
 
 
+@dataclass(slots=True)
 class _StartdListener:
-    def __init__(self, on_message: Any, on_close: Any) -> None:
-        self.on_message, self.on_close = on_message, on_close
+    on_message: Callable[[Any], None]
+    on_close: Callable[[], None]

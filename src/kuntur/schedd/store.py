@@ -1,10 +1,11 @@
-"""The queue and the history on disk: one SQLite database. Every method blocks, and one thread calls them all."""
+"""The queue and the history on disk. Every method blocks, and one thread calls them all."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -25,7 +26,8 @@ SCHEMA = f"""
 BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE clusters (
-    id INTEGER PRIMARY KEY, owner TEXT NOT NULL, submission TEXT NOT NULL, size INTEGER NOT NULL, ad BLOB NOT NULL
+    id INTEGER PRIMARY KEY, owner TEXT NOT NULL, submission TEXT NOT NULL,
+    size INTEGER NOT NULL, ad BLOB NOT NULL
 );
 CREATE INDEX clusters_by_submission ON clusters (submission);
 CREATE TABLE queued_clusters (id INTEGER PRIMARY KEY, unborn BLOB NOT NULL);
@@ -34,7 +36,8 @@ CREATE TABLE jobs (
     cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, run BLOB NOT NULL, PRIMARY KEY (cluster, proc)
 ) WITHOUT ROWID;
 CREATE TABLE history (
-    number INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL, owner TEXT NOT NULL, ad BLOB NOT NULL
+    number INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, proc INTEGER NOT NULL,
+    owner TEXT NOT NULL, ad BLOB NOT NULL
 );
 CREATE UNIQUE INDEX history_by_id ON history (cluster, proc);
 CREATE INDEX history_by_cluster ON history (cluster);
@@ -111,6 +114,14 @@ class Store:
         finally:
             if self._db.in_transaction:
                 self._db.execute("ROLLBACK")
+
+    def copy_to(self, path: str) -> None:
+        try:
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise KunturError(f"cannot write the copy: {error.strerror}", file=path) from error
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
 
     def clusters_of_submission(self, owner: str, key: str) -> list[tuple[int, int]]:
         query = "SELECT id, size FROM clusters WHERE submission = ? AND owner = ? ORDER BY id"
