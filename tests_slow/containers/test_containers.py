@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from desk import Desk
+from pool import until
 from starter.machine import Claim, Machine, alive
 
 from kuntur.jobs.codes import HoldCode
@@ -144,3 +146,12 @@ def test_roots_machine_runs_another_users_container_under_that_user(image, appta
         with Machine(home, f"SINGULARITY = {apptainer}") as machine, Claim(machine, home) as claim:
             assert claim.run("cat /flavour > made", ContainerImage="image", account="nobody").exit_code == 0
             assert (claim.lines("made"), (home / "made").owner()) == (["the image"], "nobody")
+
+
+@pytest.mark.parametrize("name", ["image", "image/"])
+def test_a_submitted_job_brings_its_image_and_returns_its_output(apptainer, image, tmp_path, name):
+    with Desk(tmp_path, f"SINGULARITY = {apptainer}") as desk:
+        shutil.copytree(image, desk.work / "image")
+        desk.shell("cat /flavour > made", f"container_image = {name}\nshould_transfer_files = YES")
+        ad = until(lambda: desk.history() or desk.queue("-constraint", "JobStatus == 5"), "the job's end")[0]
+        assert (ad.get("HoldReason"), desk.lines("made")) == (None, ["the image"])

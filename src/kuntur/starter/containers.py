@@ -58,6 +58,7 @@ def wrap(run: Run, words: list[str], variables: dict[str, str]) -> tuple[list[st
         image = _find_image(run)
         program, program_mounts = _place_program(run, words[0])
     flags += [*ISOLATION, "--workdir", own, "--home", f"{run.scratch}:{inside}"]
+    flags += mount(run.scratch, inside)  # again, since the container's /tmp hides a home that lies below it
     flags += ["--pwd", inside] if run.sandbox else [*mount(run.folder, run.folder), "--pwd", run.folder]
     flags += program_mounts + _site_binds(run) + run.settings.container_flags
     if assigned_gpus(run.slot):
