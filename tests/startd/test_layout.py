@@ -12,6 +12,7 @@ from kuntur.startd.hardware import take_inventory
 from kuntur.startd.layout import plan_layout
 from kuntur.startd.policy import read_policy
 from kuntur.startd.sensors import Sensors
+from kuntur.starter.gpus import Gpu
 
 
 def shares(knobs, *resources):
@@ -118,6 +119,25 @@ def test_custom_resources_are_counted_or_named(detect):
     ).total
     assert (total.amounts["Seats"], total.amounts["Dongles"]) == (6, 2)
     assert total.units == {"Dongles": ["red", "blue"], "Scope": ["big"], "Ports": ["1", "2"]}
+
+
+@pytest.mark.parametrize(
+    ("knobs", "offered"),
+    [("STARTD_DETECT_GPUS = true", 1), ("", 0), ("STARTD_DETECT_GPUS = true\nMACHINE_RESOURCE_GPUs = 0", 0)],
+)
+def test_gpus_that_are_found_are_offered_unless_turned_off(monkeypatch, detect, knobs, offered):
+    gpu = Gpu("GPU-1a2b3c4d", "GPU-1a2b3c4d-0000", {"Capability": "9.0"})
+    monkeypatch.setattr("kuntur.startd.hardware._gpus", lambda: [gpu])
+    found = detect(knobs)
+    assert found.total.amounts["GPUs"] == offered
+    assert list(found.properties.values()) == [gpu.properties] * offered
+
+
+def test_a_share_of_swap_is_warned_about():
+    config = Config.from_text("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cpus=1, swap=25%", "STARTD")
+    assert plan_layout(config, inventory()).warnings == (
+        "SLOT_TYPE_1 gives a share of swap, which has no effect",
+    )
 
 
 def test_an_inventory_command_names_units_and_adds_facts(tmp_path, detect):

@@ -101,6 +101,15 @@ def test_policy_sees_edits_to_a_running_job():
     assert bench.graces(claim) == [600]
 
 
+def test_a_job_can_neither_hide_its_usage_nor_swell_its_slots_ad():
+    bench = Bench()
+    claim = bench.run_job(NiceUser=f'"{"x" * 20_000}"')
+    bench.uses(claim, MemoryUsage=300)
+    bench.from_schedd(Edit(claim, bench.runs[claim], {"MemoryUsage": "1"}))
+    bench.advance(1)
+    assert [bench.slot("slot1_1").text(name) for name in ("MemoryUsage", "NiceUser")] == ["300", "error"]
+
+
 def test_a_job_over_its_memory_is_held_with_the_machines_reason():
     bench = Bench("use POLICY : Hold_If_Memory_Exceeded")
     claim = bench.run_job()

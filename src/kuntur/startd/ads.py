@@ -10,6 +10,8 @@ from kuntur.startd.state import Claim, Machine, Run, Slot, Successor
 from kuntur.wire.messages.pool import Advertise
 
 ADS_PER_MESSAGE = 500
+MAX_JOB_VALUE_LENGTH = 10_000
+LONGEST_SECONDS = 2.0**31
 REQUIREMENTS = "START && (WithinResourceLimits)"
 
 
@@ -136,11 +138,12 @@ def _describe_run(machine: Machine, ad: ClassAd, run: Run) -> None:
     # As values, so that a job cannot put an expression of its own into the slot's ad.
     for name in machine.policy.job_attributes:
         if name in run.job and name not in ad:
-            ad.set_text(name, unparse(run.job.evaluate(name)))
+            text = unparse(run.job.evaluate(name))
+            ad.set_text(name, text if len(text) <= MAX_JOB_VALUE_LENGTH else "error")
     ran_for = machine.now.steady - run.began.steady
     ad.set("JobId", str(run.id))
     ad.set("JobStart", int(run.began.wall))
     ad.set("TotalJobRunTime", int(ran_for))
-    left = min(retirement_seconds(ad, run) - ran_for, 2**31)
+    left = min(retirement_seconds(ad, run) - ran_for, LONGEST_SECONDS)
     until = int(machine.now.wall + left) if left > 0 else 0
     ad.set_text("RetirementTimeRemaining", f"max({{0, {until} - time()}})" if until else "0")

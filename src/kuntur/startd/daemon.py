@@ -21,7 +21,7 @@ from kuntur.startd import effects, requests
 from kuntur.startd.core import FromCollector, StartdCore
 from kuntur.startd.cron import Cron, read_probes
 from kuntur.startd.hardware import free_disk, system_facts, take_inventory
-from kuntur.startd.layout import plan_layout
+from kuntur.startd.layout import Layout, plan_layout
 from kuntur.startd.policy import Policy, read_policy
 from kuntur.startd.sensors import Sensors
 from kuntur.startd.state import CronOutput, Haste
@@ -42,6 +42,11 @@ def _uid_of(name: str) -> int | None:
         return pwd.getpwnam(name).pw_uid
     except (KeyError, ValueError):
         return None
+
+
+def _warn(policy: Policy, layout: Layout) -> None:
+    for warning in (*policy.warnings, *layout.warnings):
+        log.warning("%s", warning)
 
 
 class ScheddLink:
@@ -79,7 +84,7 @@ class Startd(Daemon):
 
     async def start(self) -> None:
         config = self.config
-        policy, probes = self._read_policy(config), read_probes(config)
+        policy, probes = read_policy(config), read_probes(config)
         os.makedirs(config.require("EXECUTE"), exist_ok=True)
         plan_layout(config, take_inventory(config))  # a mistake is named before any helper starts
         self._starters = Starters(config, config.require("EXECUTE"))
@@ -88,6 +93,7 @@ class Startd(Daemon):
         facts = self.own_ad("Machine") | system_facts(config) | self._starters.capabilities()
         uid_of = _uid_of if os.geteuid() == 0 else None
         use_config(config)
+        _warn(policy, layout)
         self.core = StartdCore(self.name, self.incarnation, policy, layout, now(), facts, uid_of)
         self._links: dict[str, ScheddLink] = {}
         self._claim_starters: dict[str, Starter] = {}
@@ -111,17 +117,17 @@ class Startd(Daemon):
         self.perform()
 
     def reconfigure(self, config: Config) -> None:
-        if config.get("EXECUTE") != self.config.get("EXECUTE"):
-            raise config.error(
-                "EXECUTE", "EXECUTE cannot change while the startd runs", "Restart the startd."
-            )
-        policy, probes, inventory = self._read_policy(config), read_probes(config), take_inventory(config)
+        for knob in ("EXECUTE", "STARTD_NAME"):
+            if config.get(knob) != self.config.get(knob):
+                raise config.error(knob, f"{knob} cannot change while the startd runs", "Restart the startd.")
+        policy, probes, inventory = read_policy(config), read_probes(config), take_inventory(config)
         if self.core.machine.claims and not config.is_set("DISK"):
             # What running jobs have written is part of their shares.
             inventory.total.amounts["Disk"] = self.core.machine.layout.inventory.total.amounts["Disk"]
         layout = plan_layout(config, inventory)
         self._starters.reconfigure(config)
         use_config(config)
+        _warn(policy, layout)
         _uid_of.cache_clear()
         self._sensors.console_devices = config.get_list("CONSOLE_DEVICES")
         self.core.on_policy(policy, now())
@@ -162,7 +168,7 @@ class Startd(Daemon):
                 if link := self._links[effect.schedd].link:
                     link.send(effect.message)
             case effects.TellStarter():
-                self._claim_starters[effect.claim].send(effect.message)  # type: ignore[arg-type]
+                self._claim_starters[effect.claim].send(effect.message)
             case effects.TellCollector():
                 self._uplink.send(effect.message)
             case effects.SpawnStarter():
@@ -205,12 +211,6 @@ class Startd(Daemon):
                 self.core.on_layout(plan_layout(self.config, take_inventory(self.config)), now())
         except (KunturError, OSError) as error:
             log.warning("keeping the slots' disk as it was: %s", error)
-
-    def _read_policy(self, config: Config) -> Policy:
-        policy = read_policy(config)
-        for warning in policy.warnings:
-            log.warning("%s", warning)
-        return policy
 
     def _on_time(self) -> None:
         self.core.on_time(now())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from kuntur.starter.messages import ToStarter
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.pool import Advertise
 
@@ -43,7 +44,7 @@ class SpawnStarter:
 @dataclass(frozen=True, slots=True)
 class TellStarter:
     claim: str
-    message: Message
+    message: ToStarter
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,7 @@ class SlotPlan:
 class Layout:
     inventory: Inventory
     slots: tuple[SlotPlan, ...]
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,9 @@ def plan_layout(config: Config, inventory: Inventory) -> Layout:
             own = {name: each[index] for name, each in amounts.items()}
             units = {name: [next(rest) for _ in range(own[name])] for name, rest in unassigned.items()}
             slots.append(SlotPlan(len(slots) + 1, kind.number, kind.partitionable, Share(own, units)))
-    return Layout(inventory, tuple(slots))
+    swappers = [kind.knob for kind in types if "Swap" in kind.wants]
+    warnings = tuple(f"{knob} gives a share of swap, which has no effect" for knob in swappers)
+    return Layout(inventory, tuple(slots), warnings)
 
 
 def _slot_types(config: Config, resources: list[str]) -> list[_SlotType]:
@@ -103,7 +106,7 @@ def _wants(config: Config, knob: str, resources: list[str]) -> dict[str, Want]:
         else:
             remedy = f"Define it with MACHINE_RESOURCE_{word}, or name one of: {', '.join(resources)}."
             raise config.error(knob, f"{knob}: this machine has no resource {word!r}", remedy)
-    return {name: wants.get(name, otherwise) for name in resources}
+    return dict.fromkeys(resources, otherwise) | wants
 
 
 def _standard_name(word: str) -> str | None:

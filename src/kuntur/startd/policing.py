@@ -6,7 +6,7 @@ from math import inf
 
 from kuntur.classad import ClassAd, is_true, unparse
 from kuntur.jobs.codes import HoldCode
-from kuntur.startd.ads import describe, retirement_seconds
+from kuntur.startd.ads import LONGEST_SECONDS, describe, retirement_seconds
 from kuntur.startd.claims import close_claim
 from kuntur.startd.effects import CloseStarter
 from kuntur.startd.state import Claim, Machine, Run, Slot
@@ -87,7 +87,7 @@ def stop(machine: Machine, claim: Claim, run: Run, cause: Cause, grace: float) -
 
 
 def vacate_seconds(slot_ad: ClassAd, run: Run) -> float:
-    return max(0.0, slot_ad.get_float("MachineMaxVacateTime", 0.0, run.job))
+    return max(0.0, min(slot_ad.get_float("MachineMaxVacateTime", 0.0, run.job), LONGEST_SECONDS))
 
 
 def pause(machine: Machine, claim: Claim, run: Run, by_user: bool, by_policy: bool) -> None:

@@ -89,7 +89,7 @@ def obey(machine: Machine, claim: Claim, run: Run, order: Stop | Pause | Edit | 
         if isinstance(order, Answer):
             run.questions.discard(order.number)
         elif isinstance(order, Edit):
-            run.job.update(order.changes)
+            run.job.update(order.changes | run.usage)  # what was measured here stands
             police(machine, claim, poll=True)
 
 

@@ -14,6 +14,7 @@ from kuntur.startd.effects import Effect, Log, TellSchedd, TellStarter
 from kuntur.startd.health import Health
 from kuntur.startd.layout import Layout, SlotPlan
 from kuntur.startd.policy import Policy
+from kuntur.starter.messages import ToStarter
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.pool import Offer, OfferAnswer
 from kuntur.wire.messages.runs import Ended, Failure, RunId, Started
@@ -214,7 +215,7 @@ class Machine:
         if schedd.connected:
             self.effects.append(TellSchedd(schedd.key, message))
 
-    def tell_starter(self, claim: Claim, message: Message) -> None:
+    def tell_starter(self, claim: Claim, message: ToStarter) -> None:
         if claim.has_starter:
             self.effects.append(TellStarter(claim.name, message))
 
