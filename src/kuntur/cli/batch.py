@@ -74,7 +74,8 @@ class Batch:
 
     def failures(self) -> list[ClassAd]:
         """Every job that did not succeed. The queue is read before the history, so none slips between."""
-        failed, found = f"!({SUCCEEDED})", {}
+        failed = f"!({SUCCEEDED})"
+        found: dict[tuple[int, int], ClassAd] = {}
         queued = self._schedd.jobs(ids=self.ids, constraint=failed, projection=OUTCOME)
         ended = (self._schedd.history(ids=[one], constraint=failed, projection=OUTCOME) for one in self.ids)
         for source in (queued, *ended):

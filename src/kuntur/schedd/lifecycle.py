@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Callable
 from itertools import count
 
-from kuntur.classad import AdText, ClassAd, parse, quote
+from kuntur.classad import AdText, ClassAd, is_true, parse, quote
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event
@@ -42,6 +42,7 @@ class Lifecycle:
         self._resting: dict[Job, float] = {}  # idle jobs that may not start before a wall time
         self._watched: dict[Job, None] = {}  # whose policy is owed a periodic look
         self._reviewing: list[Job] = []
+        self._leaders: list[tuple[Job, str]] = []  # just removed, with which other jobs are to follow
         self._next_review: float | None = None
 
     def place(self, job: Job, now: Now, *, may_release: bool = False) -> None:
@@ -111,6 +112,8 @@ class Lifecycle:
             self._journal.record(job, Event.ABORT, now.wall)
         self._queue.effects.append(Note(f"({job}) removed: {reason}"))
         self.place(job, now)
+        if followers := job.ad.get_str("OtherJobRemoveRequirements"):
+            self._leaders.append((job, followers))
 
     def complete(self, job: Job, now: Now) -> None:
         job.ad.set("CompletionDate", int(now.wall))
@@ -151,6 +154,8 @@ class Lifecycle:
         self._queue.move_to_history(job)
 
     def on_time(self, now: Now) -> None:
+        while self._leaders:
+            self._remove_followers(*self._leaders.pop(), now)
         while self._alarms and self._alarms[0][0] <= now.wall:
             when, _, job = heapq.heappop(self._alarms)
             if self._alarm_of.get(job) == when:
@@ -162,12 +167,30 @@ class Lifecycle:
             self._review(self._reviewing.pop(), now)
 
     def next_deadline(self, now: Now) -> float | None:
-        if self._reviewing:
+        if self._reviewing or self._leaders:
             return now.steady
         if not self._alarms:
             return self._next_review
         alarm = now.steady + min(self._alarms[0][0] - now.wall, 60)  # the wall clock may be reset meanwhile
         return min(alarm, self._next_review or alarm)
+
+    def _remove_followers(self, leader: Job, condition: str, now: Now) -> None:
+        """As a workflow's nodes follow the workflow's own job."""
+        try:
+            follows = parse(condition, old=True)
+        except KunturError as error:
+            self._queue.effects.append(
+                Note(f"({leader}) OtherJobRemoveRequirements is faulty: {error.cause}")
+            )
+            return
+        reason = f"removed because <OtherJobRemoveRequirements = {condition}> fired when job ({leader}) was removed"
+        for cluster in [one for one in self._queue.clusters.values() if one.owner == leader.cluster.owner]:
+            if cluster.unborn and is_true(follows.evaluate(cluster.ad)):
+                cluster.unborn = None
+                self._queue.touch_unborn(cluster)
+            for job in list(cluster.jobs.values()):
+                if job.status != Status.REMOVED and is_true(follows.evaluate(job.ad)):
+                    self.remove(job, reason, now)
 
     def _review(self, job: Job, now: Now) -> None:
         if not job.queued:

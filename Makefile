@@ -1,0 +1,37 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+VENV := .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+# Without compiled files, every command would compile its sources at every start.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint docs bench
+
+demo: $(VENV)/.installed
+	kuntur run examples/pi/pi.sub
+	@python examples/pi/estimate.py
+
+test: $(VENV)/.installed-dev
+	pytest -n 4 --dist loadfile
+
+lint: $(VENV)/.installed-dev
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+
+docs: $(VENV)/.installed
+	python docs/generate.py
+
+bench: $(VENV)/.installed
+	python benchmarks/compare.py $(WORKLOADS)
+
+$(VENV)/bin/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@ $(VENV)/.installed
