@@ -77,7 +77,7 @@ class NegotiatorCore:
             case StartdGone(startd):
                 self._lose_startd(startd, now)
             case ScheddGone(schedd):
-                market.demands.forget(schedd)
+                market.demands.forget(schedd, now)
             case SnapshotPaused():
                 market.effects.append(ContinueSnapshot())
             case SnapshotEnded(age):
@@ -90,7 +90,7 @@ class NegotiatorCore:
         for startd in list(self.market.slots.startds):
             self._lose_startd(startd, now)
         for schedd in list(self.market.demands.schedds):
-            self.market.demands.forget(schedd)
+            self.market.demands.forget(schedd, now)
         self.on_change(now)
 
     def on_policy(self, policy: Policy, now: Now) -> None:
@@ -216,7 +216,8 @@ class NegotiatorCore:
         if self.holds.review(front[:HOLD_BREAKERS], now):
             self.on_change(now)
             return
-        Turnover(market, now).run(front)
+        if Turnover(market, self.holds, now).run(front):
+            self._review_at = now.steady + REVIEW_SECONDS
         policy = market.policy
         has_grounds = policy.preemption_requirements or market.slots.ranking
         if policy.preempts and has_grounds and now.steady >= market.complete_at:

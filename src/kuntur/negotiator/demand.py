@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 from math import isfinite
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from kuntur.classad import UNDEFINED, AdText, ClassAd, references, unparse
 from kuntur.daemon.clock import Now
@@ -14,6 +15,9 @@ from kuntur.negotiator.ledger import Ledger, Submitter
 from kuntur.negotiator.limits import parse_limits
 from kuntur.negotiator.reads import job_for_matching
 from kuntur.wire.messages.pool import ClassDemand, Demand
+
+if TYPE_CHECKING:
+    from kuntur.negotiator.offers import Placement
 
 
 @dataclass(slots=True, eq=False)
@@ -41,6 +45,7 @@ class JobClass:
         self.preemption_offset = 0
         self.free: Finder | None = None
         self.whole: Finder | None = None
+        self.on_empty_slot: dict[bool, tuple[tuple[int, int], Placement | None]] = {}  # the market's memo
         self.texts = texts
         self.ad = ad = job_for_matching(texts)
         found = references(ad, texts)
@@ -78,23 +83,27 @@ class Demands:
         schedd = self.schedds.get(name) or self.schedds.setdefault(name, Schedd(name))
         schedd.significant_version = demand.significant_version
         schedd.heard_at, schedd.silent_until = now.steady, 0.0
-        touched = self._withdraw_all(schedd) if demand.snapshot else {}
-        for change in demand.classes:
+        changes = demand.classes
+        if demand.snapshot:
+            gone = schedd.classes.keys() - {change.class_id for change in changes}
+            changes = [*(ClassDemand(number, 0) for number in sorted(gone)), *changes]
+        touched: dict[Submitter, None] = {}
+        for change in changes:
             self._change(schedd, change, touched, now)
         self._sort(touched)
 
-    def forget(self, name: str) -> None:
-        if schedd := self.schedds.pop(name, None):
-            self._sort(self._withdraw_all(schedd))
+    def forget(self, name: str, now: Now) -> None:
+        self.apply(name, Demand(snapshot=True), now)
+        del self.schedds[name]
 
     def _change(self, schedd: Schedd, change: ClassDemand, touched: dict[Submitter, None], now: Now) -> None:
         jobs = schedd.classes.get(change.class_id)
-        if jobs and (change.idle <= 0 or change.ad is not None):
+        if jobs and (change.idle <= 0 or not _describes(change, jobs)):
             del schedd.classes[change.class_id]
             jobs.idle = 0
             touched[jobs.submitter] = None
             jobs = None
-        if change.idle > 0 and change.ad is not None:
+        if jobs is None and change.idle > 0 and change.ad is not None:
             jobs = JobClass(schedd, change.class_id, self._ledger.submitter(change.submitter, now), change.ad)
             schedd.classes[change.class_id] = jobs
             jobs.submitter.classes.append(jobs)
@@ -103,12 +112,6 @@ class Demands:
                 jobs.stuck_since = now.steady
             jobs.idle, jobs.order = change.idle, change.order
             touched[jobs.submitter] = None
-
-    def _withdraw_all(self, schedd: Schedd) -> dict[Submitter, None]:
-        classes, schedd.classes = schedd.classes, {}
-        for jobs in classes.values():
-            jobs.idle = 0
-        return {jobs.submitter: None for jobs in classes.values()}
 
     def _sort(self, submitters: dict[Submitter, None]) -> None:
         for submitter in submitters:
@@ -129,3 +132,7 @@ def _shape(job: ClassAd) -> int:
         f"{name}={job.text(name) if value is UNDEFINED else unparse(value)}" for name, value in values
     ]
     return zlib.crc32(";".join(meanings).encode(errors="replace"))
+
+
+def _describes(change: ClassDemand, jobs: JobClass) -> bool:
+    return change.ad is None or (change.ad, change.submitter) == (jobs.texts, jobs.submitter.name)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from heapq import heappop, heappush
 from math import isnan
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from kuntur.classad import ClassAd, matches
+from kuntur.jobs.resources import Share
 from kuntur.negotiator.index import Room, SlotClass, SlotIndex
 from kuntur.negotiator.limits import Limits, parse_limits
 from kuntur.negotiator.reads import POST_JOB_RANK, PRE_JOB_RANK
@@ -15,7 +17,8 @@ from kuntur.negotiator.reads import POST_JOB_RANK, PRE_JOB_RANK
 T = TypeVar("T")
 
 
-class Verdict(NamedTuple):
+@dataclass(slots=True)
+class Verdict:
     """What holds for a job class on every slot of a class that it matches."""
 
     ranks: tuple[float, float, float]  # negated, so that the least is the best
@@ -24,6 +27,7 @@ class Verdict(NamedTuple):
     disk: float
     limits: Limits
     machine_rank: float
+    share: Share | None = None  # what it takes wherever there is enough, once that is known
 
 
 class Refused(Exception):
@@ -66,13 +70,24 @@ class Finder:
         self._candidates: list[tuple[tuple[float, float, float], int, SlotClass]] = []
         self._listed: set[SlotClass] = set()
         self._read_up_to = -1
+        self._looks = 0
         self.volatile = False  # whether time alone could change one of its answers
 
+    @property
+    def stamp(self) -> tuple[int, int]:
+        """While it stays the same, so do the answers, if rooms are only ever put as grown."""
+        return self._view.changes, self._looks
+
     def look_again(self) -> None:
+        self.forget_refusals()
+        self._looks += 1
+        self.volatile = False
+
+    def forget_refusals(self) -> None:
+        """List again the slot classes whose rooms were all turned down."""
         self._candidates.clear()
         self._listed.clear()
         self._read_up_to = -1
-        self.volatile = False
 
     def best(self, accept: Callable[[Room, Verdict], T | None]) -> T | None:
         """The first thing that `accept` makes of a room that is large enough. It may raise Refused."""
@@ -88,14 +103,6 @@ class Finder:
         for candidate in set_aside:
             heappush(candidates, candidate)
         return found
-
-    def rooms(self) -> Iterator[tuple[Room, Verdict]]:
-        """All that match and are large enough, best first. The index must not change meanwhile."""
-        self._catch_up()
-        for _, _, slot_class in sorted(self._candidates):
-            if verdict := self._verdict(slot_class):
-                for name in slot_class.fitting(verdict.cores, verdict.memory):
-                    yield self._index.rooms[name], verdict
 
     def verdict_on(self, name: str) -> Verdict | None:
         """None if the slot does not match or is too small."""

@@ -7,6 +7,7 @@ small for a job ahead. Its claims then end with their jobs, and the large job ge
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain, takewhile
 
 from kuntur.daemon.clock import Now
 from kuntur.negotiator.demand import JobClass
@@ -48,6 +49,9 @@ class Holds:
             not self.by_slot or self.weight + weight <= fraction * self._market.slots.weight
         )
 
+    def may_hold(self, slot: Slot, weight: float, now: Now) -> bool:
+        return self.within_bound(weight) and self._resting.get(slot.name, 0.0) <= now.steady
+
     def try_hold(self, jobs: JobClass, slot: Slot, taker: JobClass, now: Now) -> bool:
         """Hold `slot` for `jobs` if that is owed it sooner than `taker`."""
         market = self._market
@@ -55,13 +59,13 @@ class Holds:
             owed = outranks(jobs, taker, market.policy.hold_after_seconds, now)
         else:
             owed = lead(jobs.submitter, taker.submitter) <= 1
-        if not owed or jobs.holds >= jobs.wanted or self._resting.get(slot.name, 0.0) > now.steady:
+        if not owed or jobs.holds >= jobs.wanted:
             return False
         verdict = market.verdict_if_emptied(jobs, slot, now)
         placement = verdict and place(jobs, market.slots.whole.rooms[slot.name], verdict)
         if (
             not placement
-            or not self.within_bound(placement.weight)
+            or not self.may_hold(slot, placement.weight, now)
             or not market.admits(jobs, placement, now)
         ):
             return False
@@ -105,22 +109,25 @@ class Holds:
                     Log(f"{slot.name} did not drain for job {hold.jobs.next_job} in {limit:g} s")
                 )
                 self.drop(slot)
-            elif slot.room and any(self._obstructs(slot, hold, jobs, now) for jobs in front):
+            elif slot.room and self._is_in_the_way(slot, hold, front, now):
                 self.drop(slot)
         return len(self.by_slot) < before
 
     def drop(self, slot: Slot) -> None:
         self._count(slot, self.by_slot.pop(slot), -1)
 
-    def _obstructs(self, slot: Slot, hold: Hold, jobs: JobClass, now: Now) -> bool:
-        holder = hold.jobs.submitter
-        if jobs.submitter is holder:
-            ahead = jobs.order[0] < hold.jobs.order[0]
-        else:
-            ahead = lead(jobs.submitter, holder, hold.weight) < FAR_AHEAD
-        verdict = self._market.verdict_if_emptied(jobs, slot, now) if ahead else None
-        placement = place(jobs, slot.room, verdict) if verdict and slot.room else None
-        return placement is not None and self._market.admits(jobs, placement, now)
+    def _is_in_the_way(self, slot: Slot, hold: Hold, front: list[JobClass], now: Now) -> bool:
+        market, holder = self._market, hold.jobs.submitter
+        others = (jobs for jobs in front if jobs.submitter is not holder)
+        for jobs in chain(
+            takewhile(lambda jobs: lead(jobs.submitter, holder, hold.weight) < FAR_AHEAD, others),
+            takewhile(lambda jobs: jobs.order[0] < hold.jobs.order[0], holder.classes),
+        ):
+            verdict = market.verdict_if_emptied(jobs, slot, now) if market.is_ready(jobs, now) else None
+            placement = place(jobs, slot.room, verdict) if verdict and slot.room else None
+            if placement and market.admits(jobs, placement, now):
+                return True
+        return False
 
     def _end_claims(self, slot: Slot, jobs: JobClass) -> None:
         for claim in slot.claims:

@@ -12,9 +12,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from kuntur.classad import ClassAd
-from kuntur.classad.ad import Key
 from kuntur.negotiator.policy import Policy
-from kuntur.negotiator.reads import Signature, SignificantNames, signature_keys, slot_for_matching, slot_reads
+from kuntur.negotiator.reads import (
+    CARVING_ATTRIBUTES,
+    Signature,
+    SignificantNames,
+    signature_keys,
+    slot_for_matching,
+    slot_reads,
+)
 
 if TYPE_CHECKING:
     from kuntur.negotiator.slots import Slot
@@ -63,12 +69,14 @@ class View:
     def __init__(self, index: SlotIndex, read_by_jobs: frozenset[str]) -> None:
         self._index = index
         self._read_by_jobs = read_by_jobs
-        self._keys: tuple[Key, ...] = ()
+        self._keys = signature_keys(CARVING_ATTRIBUTES)
         self.epoch = 0  # changes when the classes are made anew
+        self.changes = 0
         self.rebuild()
 
     def rebuild(self) -> None:
         self.epoch += 1
+        self.changes += 1
         self.classes: dict[Signature, SlotClass] = {}
         self.class_of: dict[str, SlotClass] = {}
         self.news: list[SlotClass] = []  # classes in which room has appeared
@@ -90,6 +98,7 @@ class View:
             before = self.class_of.pop(old.slot.name)
             del before.entries[bisect_left(before.entries, old.entry)]
         if new is None:
+            self.changes += 1
             return
         after = self._classify(new.ad)
         if after is None or len(self.classes) > self._tidy_at:
@@ -98,6 +107,7 @@ class View:
         insort(after.entries, new.entry)
         self.class_of[new.slot.name] = after
         if grown or after is not before:
+            self.changes += 1
             if len(self.news) >= MAX_NEWS:
                 self.news_dropped += MAX_NEWS // 2
                 del self.news[: MAX_NEWS // 2]

@@ -17,10 +17,14 @@ Standing = tuple[bool, float]  # least goes first
 
 
 def standing(submitter: Submitter, giving_up: float = 0.0) -> Standing:
-    """Counting half of the next job favours neither large jobs nor small. A first job counts as small."""
-    load = submitter.load - giving_up
-    half = (giving_up or submitter.step) / 2 if load > SLACK else 0.5
-    return load + SLACK >= submitter.account.record.floor, (load + half) * submitter.priority
+    """The next job counts in part: as far as brings the load towards the submitter's average use.
+
+    So one whose share is a job and a half gets its second job half of the time, and in the long run
+    neither large jobs nor small ones are favoured.
+    """
+    record, load = submitter.account.record, submitter.load - giving_up
+    counted = max(load, min(record.real_priority, load + (giving_up or submitter.step)), SLACK)
+    return load + SLACK >= record.floor, counted * submitter.priority
 
 
 def fullness(group: Group, giving_up: float = 0.0) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from kuntur.daemon.clock import Now
-from kuntur.jobs.resources import carve
+from kuntur.jobs.resources import STANDARD, Share, carve
 from kuntur.negotiator.accounts import AccountRecord
 from kuntur.negotiator.demand import Demands, JobClass
 from kuntur.negotiator.effects import Effect
@@ -93,10 +93,13 @@ class Market:
             )
 
         finder = self.whole_finder(jobs)
-        found = finder.best(accept)
-        if elsewhere:
-            finder.look_again()
-        return found
+        known = jobs.on_empty_slot.get(elsewhere)
+        if known is None or known[0] != finder.stamp:
+            found = finder.best(accept)
+            if elsewhere:
+                finder.forget_refusals()
+            known = jobs.on_empty_slot[elsewhere] = finder.stamp, found
+        return known[1]
 
     def verdict_if_emptied(self, jobs: JobClass, slot: Slot, now: Now) -> Verdict | None:
         """None unless it is worth making room for the class on this slot."""
@@ -113,5 +116,21 @@ class Market:
 
 
 def place(jobs: JobClass, room: Room, verdict: Verdict) -> Placement | None:
-    share = carve(jobs.ad, room.ad)
+    share = verdict.share
+    if share is None or not _leaves_some(room, share):
+        share = carve(jobs.ad, room.ad)
+        if (
+            share
+            and _leaves_some(room, share)
+            and not any(map(share.amounts.get, share.amounts.keys() - STANDARD))
+        ):
+            verdict.share = share
     return Placement(room.slot, share, weigh(room.ad, share), verdict.limits) if share else None
+
+
+def _leaves_some(room: Room, share: Share) -> bool:
+    """Then it is a part of a partitionable slot, and no rounding was cut short."""
+    amounts = share.amounts
+    return (
+        amounts["Cpus"] < room.entry[0] and amounts["Memory"] < room.entry[1] and amounts["Disk"] < room.disk
+    )

@@ -21,6 +21,7 @@ PRE_JOB_RANK, POST_JOB_RANK = "NegotiatorPreJobRank", "NegotiatorPostJobRank"
 MAX_SIGNIFICANT_NAMES = 10_000
 MAX_REMEMBERED_SLOTS = 20_000
 _ROUNDING_RULES = tuple(f"ModifyRequest{name}" for name in STANDARD)
+CARVING_ATTRIBUTES = ("partitionableslot", "machineresources", *map(str.lower, _ROUNDING_RULES))
 _JOB_FITS = re.compile(r"TARGET\.(Cpus|Memory|Disk) >= (?:MY\.)?(Request\1)", re.IGNORECASE)
 
 Signature = tuple[str | None, ...]

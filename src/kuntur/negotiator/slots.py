@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from kuntur.classad import AdText, ClassAd, is_true, references
 from kuntur.daemon.clock import Now
-from kuntur.jobs.resources import Share, resource_names, set_free_units, subtract
+from kuntur.jobs.resources import STANDARD, Share, resource_names, set_free_units, subtract
 from kuntur.negotiator.index import Room, SlotIndex
 from kuntur.negotiator.ledger import Ledger, Submitter
 from kuntur.negotiator.limits import Limits, parse_limits
@@ -152,7 +152,7 @@ class Slots:
         slot.weight = weight
         self._significant.note_slot(ad)
         old, new = self.whole.rooms.get(slot.name), Room.of(slot, whole) if slot.allowed else None
-        self.whole.put(slot.name, new, _has_grown(old, new))
+        self.whole.put(slot.name, new, _has_grown(old, new) or _has_grown(new, old))
         _include(self.ranking, slot, (rank := ad.lookup("Rank")) is not None and rank.literal is None)
         if constraint:
             _include(self.volatile, slot, references(ClassAd({"_": constraint.text}, ad), "_").volatile)
@@ -258,5 +258,7 @@ def _include(members: dict[MemberT, None], member: MemberT, included: bool) -> N
 def _has_grown(old: Room | None, new: Room | None) -> bool:
     if old is None or new is None or new.entry[0] > old.entry[0] or new.entry[1] > old.entry[1]:
         return True
-    others = [name for resource in resource_names(new.ad)[3:] for name in (resource, f"Free{resource}")]
+    others = [
+        name for resource in resource_names(new.ad)[len(STANDARD) :] for name in (resource, f"Free{resource}")
+    ]
     return new.disk > old.disk or any(old.ad.text(name) != new.ad.text(name) for name in others)

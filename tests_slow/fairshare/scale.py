@@ -1,0 +1,117 @@
+"""The cost of the negotiator core in a large pool, at one and at ten times the size.
+
+Run it from the project's root: PYTHONPATH=tests python tests_slow/fairshare/scale.py
+"""
+
+import gc
+import random
+import sys
+import time
+
+from negotiator.simulated import job_ad, policy_of, slot_ad
+
+from kuntur.daemon.clock import Now
+from kuntur.negotiator.core import NegotiatorCore
+from kuntur.wire.messages.matching import Match, ScheddDemand, Slots, SnapshotEnded
+from kuntur.wire.messages.pool import ClassDemand, Demand, OfferAnswer
+
+MACHINE_KINDS = 20
+CORES = 10
+PADDING = {f"Attribute{number}": str(number) for number in range(60)}  # as a real slot ad has
+
+
+class Bench:
+    def __init__(self, machines, submitters, classes):
+        self.now = Now(1.8e9, 1000.0)
+        self.core = NegotiatorCore(policy_of(""), [], "bench", self.now)
+        chance = random.Random(1)
+        self.ads = {f"node{number}": self.machine(number, chance) for number in range(machines)}
+        self.classes = [self.jobs(number, submitters, chance) for number in range(classes)]
+
+    def machine(self, number, chance):
+        kind = {"Kind": str(number % MACHINE_KINDS), "Disk": str(chance.randrange(10**8, 10**9))}
+        return slot_ad(f"slot1@node{number}", CORES, 40_000, PartitionableSlot="true", **kind, **PADDING)
+
+    def jobs(self, number, submitters, chance):
+        user, requirements = f"user{number % submitters}", f"TARGET.Kind != {chance.randrange(MACHINE_KINDS)}"
+        ad = job_ad(user, 1, chance.randrange(100, 4000), requirements, Rank=f"TARGET.Kind == {number % 7}")
+        return ClassDemand(number, 100, f"{user}@site", (0, number, 0), ad)
+
+    def tell(self, message):
+        self.core.on_message(message, self.now)
+
+    def demand(self, classes, settled=()):
+        self.tell(
+            ScheddDemand(
+                "access", Demand(classes, list(settled), False, self.core.market.significant.version)
+            )
+        )
+
+    def settle(self):
+        matches = []
+        while (due := self.core.next_deadline()) is not None and due <= self.now.steady:
+            self.core.on_time(self.now)
+            matches += [effect for effect in self.core.take_effects() if isinstance(effect, Match)]
+        return matches
+
+    def snapshot(self):
+        for name, ad in self.ads.items():
+            self.tell(Slots(name, [ad]))
+        self.demand(self.classes)
+        self.tell(SnapshotEnded(100))
+
+    def answers(self, matches):
+        by_startd = {}
+        for match in matches:
+            by_startd.setdefault(match.startd, []).append(match)
+        for name, its in by_startd.items():
+            ads = [self.ads[name] | {"Cpus": str(CORES - len(its))}]
+            for number, match in enumerate(its):
+                claim = {
+                    "ClaimName": f'"{match.claim}"',
+                    "RemoteUser": f'"{match.submitter}"',
+                } | match.accounting
+                ads.append(
+                    slot_ad(
+                        f"slot1_{number}@{name}", 1, 100, ParentSlot=f'"slot1@{name}"', **claim, **PADDING
+                    )
+                )
+            yield Slots(name, ads, answers=[OfferAnswer(match.claim) for match in its])
+
+    def one_new_job(self):
+        """On a full pool with every class waiting, a machine and a job for it appear."""
+        self.tell(Slots("new", [slot_ad("slot1@new", 1, 50, Kind="99")]))
+        self.demand([ClassDemand(10**6, 1, "newcomer@site", (0, 10**6, 0), job_ad("newcomer", memory=10))])
+        assert len(self.settle()) == 1
+
+    def review(self):
+        self.now = Now(self.now.wall + 1, self.now.steady + 1)
+        self.settle()
+
+
+def timed(name, action):
+    gc.collect()
+    gc.freeze()
+    began = time.process_time()
+    result = action()
+    print(f"  {name:<34}{(time.process_time() - began) * 1000:10.1f} ms")
+    return result
+
+
+def measure(machines, submitters, classes):
+    print(f"{machines} machines, {machines * CORES} slots, {submitters} submitters, {classes} classes")
+    bench = Bench(machines, submitters, classes)
+    timed("taking the snapshot", bench.snapshot)
+    matches = timed("filling the empty pool", bench.settle)
+    assert len(matches) == machines * CORES
+    answers = list(bench.answers(matches))
+    timed("taking the startds' answers", lambda: [bench.tell(answer) for answer in answers])
+    bench.demand([], [match.claim for match in matches])
+    timed("the first review", bench.review)
+    timed("a pass for one new job", bench.one_new_job)
+    timed("a later review", bench.review)
+
+
+if __name__ == "__main__":
+    for size in map(int, sys.argv[1:] or ("1", "10")):
+        measure(1000 * size, 50 * size, 200 * size)
