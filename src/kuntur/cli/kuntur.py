@@ -16,6 +16,12 @@ SUBCOMMANDS = {
     "down": ("down", "stop the pool; its queue and history are kept"),
     "why": ("why", "say why a job waits, was held or failed, and what would help"),
     "check": ("check", "look for mistakes in a submit file or the configuration"),
+    "invite": ("invite", "print a line with which another machine or user can join"),
+    "join": ("join", "join a pool with such a line"),
+    "service": ("service", "write a systemd unit that keeps the daemons up"),
+    "doctor": ("doctor", "check this machine and its pool, and say what to mend"),
+    "backup": ("backup", "copy the queue, history, priorities, keys and checkpoints into one file"),
+    "restore": ("restore", "put such a copy in place"),
 }
 USAGE = (
     "Usage: kuntur COMMAND [ARGUMENTS]\n\n"

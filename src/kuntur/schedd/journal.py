@@ -19,6 +19,7 @@ from kuntur.schedd.model import Job
 from kuntur.schedd.queue import Queue
 
 MAX_EVENTS_PER_APPEND = 2000
+MAX_REMEMBERED_ENDS = 10_000
 RETRY_SECONDS = 1.0
 # These will not mend by waiting. After any other error, such as a full disk, the events are kept.
 LASTING_ERRORS = frozenset(
@@ -30,7 +31,6 @@ LASTING_ERRORS = frozenset(
 @dataclass(slots=True)
 class _Backlog:
     events: deque[EventRow] = field(default_factory=deque)
-    offset: int = 0  # nothing of `events` is in the file before this
     doubtful: int = 0  # how many of the oldest may be in the file already
     in_flight: int = 0
     failing: bool = False
@@ -53,6 +53,7 @@ class Journal:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
         self._backlogs: dict[LogFile, _Backlog] = {}
+        self._ends: dict[LogFile, int] = {}  # no unwritten event is before this; least recently used first
         self._waiting: list[LogFile] = []
         self.due: float | None = None
 
@@ -66,9 +67,9 @@ class Journal:
         self._queue.changes.events += rows
 
     def recover(self, rows: list[EventRow], offsets: dict[LogFile, int]) -> None:
+        self._ends = dict(offsets)
         for row in rows:
-            backlog = self._backlogs.setdefault(row.log, _Backlog(offset=offsets.get(row.log, 0)))
-            backlog.doubtful += 1
+            self._backlogs.setdefault(row.log, _Backlog()).doubtful += 1
             if job := self._queue.job(row.cluster, row.proc):
                 job.unlogged += 1
         self.on_committed(rows)
@@ -90,7 +91,11 @@ class Journal:
         rows = [backlog.events.popleft() for _ in range(backlog.in_flight)]
         self._queue.changes.logged.append(Logged(log, len(rows), offset))
         backlog.doubtful = max(0, backlog.doubtful - len(rows))
-        backlog.offset, backlog.in_flight, backlog.failing = offset, 0, False
+        backlog.in_flight, backlog.failing = 0, False
+        self._ends.pop(log, None)
+        self._ends[log] = offset
+        if len(self._ends) > MAX_REMEMBERED_ENDS:
+            del self._ends[next(iter(self._ends))]
         if backlog.events:
             self._append(log)
         else:
@@ -106,7 +111,7 @@ class Journal:
         if not backlog.failing:
             self._queue.effects.append(Note(f"cannot write {log.owner}'s event log {log.path}: {message}"))
         if code in LASTING_ERRORS:
-            return self.on_appended(log, 0)
+            return self.on_appended(log, self._ends.get(log, 0))
         backlog.doubtful = max(backlog.doubtful, backlog.in_flight)
         backlog.in_flight, backlog.failing = 0, True
         self._waiting.append(log)
@@ -124,4 +129,6 @@ class Journal:
         if not backlog.in_flight:
             texts = [row.text for row in islice(backlog.events, MAX_EVENTS_PER_APPEND)]
             backlog.in_flight = len(texts)
-            self._queue.effects.append(Append(log, texts, backlog.offset if backlog.doubtful else None))
+            self._queue.effects.append(
+                Append(log, texts, self._ends.get(log, 0) if backlog.doubtful else None)
+            )

@@ -39,7 +39,8 @@ class Lifecycle:
         self._alarms: list[tuple[float, int, Job]] = []  # by wall time
         self._alarm_of: dict[Job, float] = {}
         self._alarm_numbers = count()
-        self._resting: dict[Job, float] = {}  # idle jobs that may not start before a wall time
+        self._resting: set[Job] = set()  # idle jobs that pause before they are tried again
+        self._rest_ends: list[tuple[float, int, Job]] = []  # by steady time
         self._watched: dict[Job, None] = {}  # whose policy is owed a periodic look
         self._reviewing: list[Job] = []
         self._leaders: list[tuple[Job, str]] = []  # just removed, with which other jobs are to follow
@@ -66,7 +67,8 @@ class Lifecycle:
     def requeue(self, job: Job, now: Now, rest: float = 0) -> None:
         self._queue.set_status(job, Status.IDLE, now.wall)
         if rest:
-            self._resting[job] = now.wall + rest
+            self._resting.add(job)
+            heapq.heappush(self._rest_ends, (now.steady + rest, next(self._alarm_numbers), job))
         self.schedule(job, now)
 
     def schedule(self, job: Job, now: Now) -> None:
@@ -149,13 +151,17 @@ class Lifecycle:
             self.leave(job)
 
     def leave(self, job: Job) -> None:
-        for table in (self._watched, self._resting, self._alarm_of):
+        for table in (self._watched, self._alarm_of):
             table.pop(job, None)
         self._queue.move_to_history(job)
 
     def on_time(self, now: Now) -> None:
         while self._leaders:
             self._remove_followers(*self._leaders.pop(), now)
+        while self._rest_ends and self._rest_ends[0][0] <= now.steady:
+            self._resting.discard(job := heapq.heappop(self._rest_ends)[2])
+            if job.queued:
+                self.place(job, now)
         while self._alarms and self._alarms[0][0] <= now.wall:
             when, _, job = heapq.heappop(self._alarms)
             if self._alarm_of.get(job) == when:
@@ -169,10 +175,14 @@ class Lifecycle:
     def next_deadline(self, now: Now) -> float | None:
         if self._reviewing or self._leaders:
             return now.steady
-        if not self._alarms:
-            return self._next_review
-        alarm = now.steady + min(self._alarms[0][0] - now.wall, 60)  # the wall clock may be reset meanwhile
-        return min(alarm, self._next_review or alarm)
+        deadlines = [] if self._next_review is None else [self._next_review]
+        if self._rest_ends:
+            deadlines.append(self._rest_ends[0][0])
+        if self._alarms:
+            deadlines.append(
+                now.steady + min(self._alarms[0][0] - now.wall, 60)
+            )  # the wall clock may be reset
+        return min(deadlines, default=None)
 
     def _remove_followers(self, leader: Job, condition: str, now: Now) -> None:
         """As a workflow's nodes follow the workflow's own job."""
@@ -183,7 +193,7 @@ class Lifecycle:
                 Note(f"({leader}) OtherJobRemoveRequirements is faulty: {error.cause}")
             )
             return
-        reason = f"removed because <OtherJobRemoveRequirements = {condition}> fired when job ({leader}) was removed"
+        reason = f"job {leader} was removed, and its OtherJobRemoveRequirements is {condition}"
         for cluster in [one for one in self._queue.clusters.values() if one.owner == leader.cluster.owner]:
             if cluster.unborn and is_true(follows.evaluate(cluster.ad)):
                 cluster.unborn = None
@@ -223,19 +233,17 @@ class Lifecycle:
         return verdict.action != "vacate"
 
     def _wait_for_slot(self, job: Job, now: Now) -> None:
-        earliest = self._resting.pop(job, 0.0)
-        if earliest > now.wall:
-            self._resting[job] = earliest
+        earliest = 0
         if (start := _fixed_deferral_time(job.ad)) is not None:
             latest = start + job.ad.get_int("DeferralWindow", 0) + 1
             if now.wall >= latest:
                 self._miss_deferral(job, start, now)
                 return
-            earliest = max(earliest, start - job.ad.get_int("DeferralPrepTime", DEFAULT_PREPARATION_SECONDS))
+            earliest = start - job.ad.get_int("DeferralPrepTime", DEFAULT_PREPARATION_SECONDS)
             self._set_alarm(job, latest)
         if earliest > now.wall:
             self._set_alarm(job, earliest)
-        else:
+        elif job not in self._resting:
             self._classes.add(job)
 
     def _miss_deferral(self, job: Job, start: int, now: Now) -> None:

@@ -14,6 +14,7 @@ import msgspec
 from kuntur.classad import AdText
 from kuntur.errors import KunturError
 from kuntur.schedd.effects import Changes, ClusterRow, EventRow, JobRow, LogFile, Saved
+from kuntur.schedd.journal import MAX_REMEMBERED_ENDS
 from kuntur.schedd.model import Run, Unborn
 
 FILE_NAME = "job_queue.db"
@@ -52,7 +53,6 @@ INSERT INTO settings VALUES ('last_cluster', 0), ('port', 0);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-KEPT_LOG_ENDS = 10_000
 
 _json = msgspec.json.Encoder().encode
 _ad = msgspec.json.Decoder(AdText).decode
@@ -242,7 +242,7 @@ class Store:
         run(
             "DELETE FROM log_ends WHERE rowid < (SELECT max(rowid) FROM log_ends) - ?"
             " AND NOT EXISTS (SELECT 1 FROM events WHERE owner = log_ends.owner AND path = log_ends.path)",
-            (KEPT_LOG_ENDS,),
+            (MAX_REMEMBERED_ENDS,),
         )
         self._untrimmed = 0
 
