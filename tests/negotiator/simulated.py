@@ -113,7 +113,7 @@ class Machine:
         if self.static:
             ad = slot_ad(slot, 1, self.memory // self.cores, **attributes)
         elif claim:
-            ad = slot_ad(slot, claim.jobs.cores, claim.jobs.memory, **attributes, Disk="0")
+            ad = slot_ad(slot, claim.jobs.cores, claim.jobs.memory, **attributes, Disk="1")
             ad["ParentSlot"] = quote(f"slot1@{self.name}")
         else:
             ad = slot_ad(slot, self.cores, self.memory, **attributes, PartitionableSlot="true")

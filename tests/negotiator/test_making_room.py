@@ -42,6 +42,16 @@ def test_later_jobs_of_equal_priority_pass_a_large_one_only_for_a_while():
     assert pool.run(60).where(big) == ["node0"]
 
 
+def test_no_room_is_held_for_a_job_that_will_follow_its_owners_others():
+    pool = Pool()
+    pool.machine(8)
+    pool.queue("alice", 3, cores=3, priority=1)
+    pool.queue("alice", 1)
+    assert pool.run().running() == {"alice": 7}
+    pool.queue("alice", 1, memory=200)
+    assert pool.run().running() == {"alice": 8}
+
+
 def test_idle_cores_stay_within_the_bound():
     pool = Pool("NEGOTIATOR_MAX_HELD_FRACTION = 0.1")
     for _ in range(20):

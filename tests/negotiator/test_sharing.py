@@ -212,6 +212,7 @@ def test_licences_wait_until_a_new_collector_has_heard_from_every_machine():
     pool = Pool("LICENCE_LIMIT = 1")
     pool.machine(4)
     pool.queue("alice", 1, ConcurrencyLimits='"licence"')
+    pool.queue("alice", 1, cores=3)
     pool.queue("bob", 1)
     pool.start_negotiator(collector_age=0)
     assert pool.run(1).running() == {"bob": 1}

@@ -97,6 +97,9 @@ class CollectorCore:
             for peer in list(self._named[role].values()) if wanted else ():
                 yield from [(name, ad) for (its_kind, name), ad in peer.ads.items() if its_kind in wanted]
 
+    def slot_count(self) -> int:
+        return sum(len(startd.ads) for startd in self._named[Role.STARTD].values())
+
     def on_connect(self, link: int, role: Role, origin: str) -> None:
         self._strangers[link] = _Stranger(role, origin)
 

@@ -90,12 +90,16 @@ class Collector(Daemon):
         return _Listener(self, number)
 
     def _ads(self, caller: Caller, query: queries.AdQuery) -> AsyncGenerator[list[AdText], None]:
-        own = (
-            [(self.name, ClassAd(self.own_ad("Collector")))]
-            if query.kind.lower() in ("", "collector")
-            else []
-        )
+        own = [(self.name, self._own_ad())] if query.kind.lower() in ("", "collector") else []
         return queries.answer(query, itertools.chain(own, self.core.ads(query.kind)))
+
+    def _own_ad(self) -> ClassAd:
+        ad = ClassAd(self.own_ad("Collector"))
+        schedds = [schedd for _, schedd in self.core.ads("Scheduler")]
+        for name in ("RunningJobs", "IdleJobs"):
+            ad.set(name, sum(schedd.get_int(f"Total{name}", 0) for schedd in schedds))
+        ad.set("HostsTotal", self.core.slot_count())
+        return ad
 
     async def _relay(self, caller: Caller, relay: Relay) -> object:
         arguments = bytes(relay.arguments)

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from itertools import chain, takewhile
 
 from kuntur.daemon.clock import Now
+from kuntur.jobs.resources import STANDARD, share_of
 from kuntur.negotiator.demand import JobClass
 from kuntur.negotiator.effects import Log
 from kuntur.negotiator.ledger import SLACK
 from kuntur.negotiator.line import lead
 from kuntur.negotiator.market import Market, place
+from kuntur.negotiator.offers import Placement
 from kuntur.negotiator.slots import Slot
 
 FAR_AHEAD = 0.5  # breaking a hold wastes what has drained, so it takes a clear lead
@@ -63,10 +65,10 @@ class Holds:
             return False
         verdict = market.verdict_if_emptied(jobs, slot, now)
         placement = verdict and place(jobs, market.slots.whole.rooms[slot.name], verdict)
-        if (
-            not placement
-            or not self.may_hold(slot, placement.weight, now)
-            or not market.admits(jobs, placement, now)
+        if not placement or not self.may_hold(slot, placement.weight, now):
+            return False
+        if not market.admits(jobs, placement, now) or _can_do_without(
+            placement, jobs.submitter is taker.submitter
         ):
             return False
         self.by_slot[slot] = Hold(jobs, placement.weight, now.steady)
@@ -139,3 +141,18 @@ class Holds:
         self._market.ledger.add_load(hold.jobs.submitter, sign * hold.weight)
         slot.held = sign > 0
         self._market.slots.refresh(slot)
+
+
+def _can_do_without(placement: Placement, among_its_own: bool) -> bool:
+    """Whether the job will simply follow one that is no smaller, so that holding the free room gains nothing.
+
+    Against other users that is so only if it waits for something like a GPU: it may be owed more cores.
+    """
+    slot, needs = placement.slot, placement.share.amounts
+    free = share_of(slot.room.ad).amounts if slot.room else {}
+    if not among_its_own and all(free.get(name, 0) >= needs[name] for name in needs.keys() - STANDARD):
+        return False
+    shares = chain(slot.offered.values(), (share_of(claim.ad) for claim in slot.claims))
+    return any(
+        all(share.amounts.get(name, 0) >= amount for name, amount in needs.items()) for share in shares
+    )

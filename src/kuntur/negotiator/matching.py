@@ -51,6 +51,8 @@ class Pass:
             jobs = classes[position]
             if not market.is_ready(jobs, now):
                 continue
+            if jobs.limits and now.steady < market.complete_at:
+                return False  # it is a short wait, and the submitter's later jobs keep their places
             while placement := market.find_room(jobs, now):
                 if not self._hold_for_another(placement.slot, jobs):
                     market.offers.make(jobs, placement, now)

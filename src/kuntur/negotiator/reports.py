@@ -36,6 +36,22 @@ def priorities(market: Market, request: Priorities, now: Now) -> list[AdText]:
     return _group_ads(market, submitters, request.roll_up, now) + ads
 
 
+def cycle_ad(market: Market, matches: int, seconds: float, now: Now) -> AdText:
+    """There are no cycles, so HTCondor's figures for the last one cover the time since the last such ad."""
+    classes = market.demands.all_classes()
+    figures: dict[str, Value] = {
+        "End": int(now.wall),
+        "Duration": round(seconds),
+        "CandidateSlots": len(market.slots.free.rooms),
+        "ActiveSubmitterCount": len(market.demands.waiting),
+        "NumSchedulers": len(market.demands.schedds),
+        "NumIdleJobs": sum(jobs.idle for jobs in classes),
+        "Matches": matches,
+        "Rejections": sum(jobs.wanted > 0 for jobs in classes),
+    }
+    return _ad(**{f"LastNegotiationCycle{name}0": value for name, value in figures.items()})
+
+
 def submitter_ad(market: Market, submitter: Submitter, now: Now) -> AdText:
     market.ledger.refresh(submitter, now)
     record, group = submitter.account.record, submitter.group

@@ -27,6 +27,7 @@ from kuntur.wire.messages.matching import Match, ToNegotiator
 from kuntur.wire.messages.pool import Advertise
 
 ADS_A_MESSAGE = 1000
+OWN_AD_SECONDS = 2.0
 
 log = logging.getLogger("kuntur.negotiator")
 
@@ -47,6 +48,9 @@ class Negotiator(Daemon):
         self._market = self._core.market
         self._alarm = Alarm(self._on_time)
         self._due_now = False
+        self._own_ad_alarm = Alarm(self._advertise_self)
+        self._matches_advertised = 0
+        self._seconds_deciding = 0.0
         self.server.operation("explain", Explain, self._explain)
         self.server.operation("priorities", reports.Priorities, self._priorities)
         self.server.operation("set_priority", edits.SetPriority, self._set_priority)
@@ -72,7 +76,7 @@ class Negotiator(Daemon):
             log.error("%s", error)
 
     def _on_connect(self) -> None:
-        self._uplink.send(Advertise([self.own_ad("Negotiator")]))
+        self._advertise_self()
         self._advertise(self._market.ledger.submitters)
 
     def _on_message(self, message: ToNegotiator) -> None:
@@ -85,7 +89,10 @@ class Negotiator(Daemon):
 
     def _on_time(self) -> None:
         self._due_now = False
-        self._core.on_time(now())
+        began = now()
+        self._core.on_time(began)
+        self._seconds_deciding += now().steady - began.steady
+        self._own_ad_alarm.no_later_than(began.steady + OWN_AD_SECONDS)
         self._perform()
 
     def _explain(self, caller: Caller, request: Explain) -> dict[str, object]:
@@ -150,6 +157,13 @@ class Negotiator(Daemon):
         if problem:
             self._core.on_not_saved(save, now())
             self._perform()
+
+    def _advertise_self(self) -> None:
+        matches = self._market.offers.count - self._matches_advertised
+        cycle = reports.cycle_ad(self._market, matches, self._seconds_deciding, now())
+        self._matches_advertised += matches
+        self._seconds_deciding = 0.0
+        self._uplink.send(Advertise([self.own_ad("Negotiator") | cycle]))
 
     def _advertise(self, names: Iterable[str]) -> None:
         submitters, moment = self._market.ledger.submitters, now()
