@@ -99,7 +99,7 @@ class Pool:
     def advance(self, seconds):
         self.world.run_until(lambda: False, seconds)
 
-    def run_until(self, condition, within=hours(2)):
+    def run_until(self, condition, within=7200.0):
         """The simulated seconds that it took."""
         began = self.world.now
         if not self.world.run_until(condition, within):

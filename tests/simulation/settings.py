@@ -1,4 +1,4 @@
-"""Configurations and job ads from the real parsers. They are remembered, since every seed needs the same few."""
+"""Configurations and job ads from the real parsers, remembered because every seed needs the same few."""
 
 from functools import cache
 
