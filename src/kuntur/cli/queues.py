@@ -108,7 +108,8 @@ def pool_queues(config: Config, pool: str | None, constraints: list[str]) -> lis
     collector = Collector(config, pool)
     ads = map(ClassAd, collector.ads("Scheduler", all_of(constraints), ["MyAddress", "Fingerprint"]))
     queues = [
-        LiveQueue(schedd_at(config, ad.get_str("MyAddress", ""), ad.get_str("Fingerprint", ""))) for ad in ads
+        LiveQueue(schedd_at(config, ad.get_str("MyAddress", ""), ad.get_str("Fingerprint", ""), pool))
+        for ad in ads
     ]
     if not queues:
         raise KunturError(

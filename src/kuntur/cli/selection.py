@@ -125,13 +125,13 @@ class Place:
 
     def schedd(self, config: Config) -> Schedd:
         if self.address:
-            return schedd_at(config, self.address)
+            return schedd_at(config, self.address, pool=self.pool)
         return Schedd(config, self.name, self.pool)
 
 
-def schedd_at(config: Config, address: str, fingerprint: str = "") -> Schedd:
+def schedd_at(config: Config, address: str, fingerprint: str = "", pool: str | None = None) -> Schedd:
     schedd = Schedd(config.overlay({"SCHEDD_HOST": ""}))
-    schedd.endpoint = Endpoint(config, "SCHEDD", address, fingerprint)
+    schedd.endpoint = Endpoint(config, "SCHEDD", address, fingerprint, pool)
     return schedd
 
 

@@ -183,7 +183,7 @@ def _submit(request: _Request, description: Description) -> list[str]:
     config = description.config
     schedd = Schedd(config, request.schedd, request.pool)
     if request.address:
-        schedd.endpoint = Endpoint(config, "SCHEDD", request.address)
+        schedd.endpoint = Endpoint(config, "SCHEDD", request.address, pool=request.pool)
     done = submit(description, config, schedd, pool=request.pool)
     if request.style == "verbose":
         print("Submitting job(s)")

@@ -1,4 +1,4 @@
-"""Plain blocking HTTP to one daemon. The protocol is described in kuntur.wire.server."""
+"""Plain blocking HTTP to one daemon. The protocol is described in kuntur.wire.replies."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import json
 import os
 
 from kuntur.errors import KunturError
-from kuntur.wire.address import PROTOCOL, daemon_socket, peer_uid, socket_at
+from kuntur.wire.address import PROTOCOL, daemon_socket, peer_uid, pinned_authority, socket_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from kuntur.client.remote import Remote
     from kuntur.config import Config
 
 TIMEOUT_SECONDS = 120.0
@@ -28,14 +29,27 @@ class Interrupted(KunturError):
 
 
 class Endpoint:
-    """A daemon: this installation's own, or the one that listens at `address`."""
+    """A daemon: this installation's own, or the one that listens at `address`.
 
-    def __init__(self, config: Config, subsystem: str, address: str = "", fingerprint: str = "") -> None:
+    `pool` is the collector that knows a schedd and vouches for us there, if it is not our own.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        subsystem: str,
+        address: str = "",
+        fingerprint: str = "",
+        pool: str | None = None,
+    ) -> None:
         self.config = config
         self.subsystem = subsystem
         self.address = address
         self.fingerprint = fingerprint
+        self.pool = pool
         self.timeout = TIMEOUT_SECONDS
+        self.over_tls = False  # how the latest connection was made
+        self._remote: Remote | None = None
 
     def __str__(self) -> str:
         return f"the {self.subsystem.lower()}" + (
@@ -55,36 +69,87 @@ class Endpoint:
         raise self._interrupted("the connection closed")
 
     def connect(self, *, confidential: bool = False) -> _socket.socket:
-        """With `confidential`, refuse a daemon that some other user runs."""
-        connection = _socket.socket(_socket.AF_UNIX)
-        try:
-            if self.address:
-                name, installer = socket_at(self.config, self.address)
-            else:
-                name, installer = daemon_socket(self.config, self.subsystem)
-            connection.connect(name)
-        except OSError as error:
-            connection.close()
-            raise self._unreachable() from error
-        if confidential and (uid := peer_uid(connection)) not in (0, os.getuid(), installer):
-            connection.close()
-            raise KunturError(
-                f"{self} is run by another user (uid {uid})", remedy="Start your own: kuntur up"
-            )
-        connection.settimeout(self.timeout)
-        return connection
+        """With `confidential`, the caller is a user, who also refuses a daemon that some other user runs."""
+        return self._open(as_user=confidential, with_strangers=not confidential and not self.address)
 
     def request_head(self, operation: str, headers: dict[str, str], version: str = "1.0") -> bytes:
+        """For the latest connection."""
+        if self.over_tls and self._remote and self._remote.bearer:
+            headers = headers | {"Authorization": f"Bearer {self._remote.bearer}"}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         return f"POST /v{PROTOCOL}/{operation} HTTP/{version}\r\nHost: kuntur\r\n{lines}\r\n".encode()
 
+    def _open(self, *, as_user: bool, with_strangers: bool) -> _socket.socket:
+        """Anyone can take a local socket's name, so a stranger's is the last resort, and for queries only."""
+        local = None if as_user and self._goes_by_token() else self._connect_locally()
+        self.over_tls = False
+        if local and self._is_trusted(peer_uid(local)):
+            return local
+        try:
+            if self.address[-2:] in ("", ":0"):
+                raise self._stranger(peer_uid(local)) if local else self.not_running()
+            connection = self._network().connect(as_user=as_user)
+        except KunturError:
+            if local and with_strangers and (not self._remote or self._remote.is_this_host()):
+                return local
+            if local:
+                local.close()
+            raise
+        if local:
+            local.close()
+        self.over_tls = True
+        connection.settimeout(self.timeout)
+        return connection
+
+    def _connect_locally(self) -> _socket.socket | None:
+        connection = _socket.socket(_socket.AF_UNIX)
+        try:
+            config, address = self.config, self.address
+            connection.connect(
+                socket_at(config, address) if address else daemon_socket(config, self.subsystem)[0]
+            )
+        except OSError:
+            connection.close()
+            return None
+        connection.settimeout(self.timeout)
+        return connection
+
+    def _is_trusted(self, uid: int) -> bool:
+        try:
+            return uid in (0, os.getuid()) or uid == daemon_socket(self.config, self.subsystem)[1]
+        except OSError:
+            return False
+
+    def _goes_by_token(self) -> bool:
+        """Who has joined a pool is its guest, also on the host where it runs."""
+        if not self.address or not self.config.get("COLLECTOR_FINGERPRINT"):
+            return False
+        return bool(pinned_authority(self.config, self.address)) or self._network().has_user_token()
+
+    def _network(self) -> Remote:
+        if self._remote is None:
+            # A starter calls with its job's effective ids, under which our own code may be unreadable.
+            effective = os.geteuid()
+            os.seteuid(os.getuid())
+            try:
+                from kuntur.client.remote import Remote
+            finally:
+                os.seteuid(effective)
+            self._remote = Remote(self)
+        return self._remote
+
+    def _stranger(self, uid: int) -> KunturError:
+        return KunturError(f"{self} is run by another user (uid {uid})", remedy="Start your own: kuntur up")
+
     def _request(self, operation: str, arguments: dict[str, object], confidential: bool) -> Iterator[bytes]:
         body = json.dumps(arguments, separators=(",", ":")).encode()
-        connection = self.connect(confidential=confidential)
+        connection = self._open(as_user=True, with_strangers=not confidential)
         try:
             try:
                 connection.sendall(self.request_head(operation, {"Content-Length": str(len(body))}) + body)
-            except BrokenPipeError:
+            except TimeoutError:
+                raise
+            except OSError:
                 pass  # a refusal comes before the body is read, and is waiting
             lines = _lines(connection)
             for line in lines:
@@ -104,8 +169,8 @@ class Endpoint:
             raise KunturError(reply["error"], remedy=reply["remedy"])
         return reply
 
-    def _unreachable(self) -> Unreachable:
-        if self.config.personal:
+    def not_running(self) -> Unreachable:
+        if self.config.personal and self.address[-2:] in ("", ":0"):
             return Unreachable(f"no pool is running: cannot reach {self}", remedy="Start one with: kuntur up")
         return Unreachable(
             f"cannot reach {self}: it is not running",

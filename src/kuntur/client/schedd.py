@@ -41,7 +41,9 @@ class Schedd:
                 remedy="List them with: condor_status -schedd",
             )
         ad = ClassAd(found[0])
-        self.endpoint = Endpoint(config, "SCHEDD", ad.get_str("MyAddress", ""), ad.get_str("Fingerprint", ""))
+        self.endpoint = Endpoint(
+            config, "SCHEDD", ad.get_str("MyAddress", ""), ad.get_str("Fingerprint", ""), pool
+        )
 
     def ping(self) -> Any:
         """{"name", "address", "version", "pid", "time", "caller"}"""

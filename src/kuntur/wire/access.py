@@ -1,77 +1,39 @@
-"""Who may do what: the level that each operation needs, and who has each level."""
+"""Who a caller is, and which levels of access that gives."""
 
 from __future__ import annotations
 
+import asyncio
 import os
-from enum import Enum
-from typing import TYPE_CHECKING
+import pwd
+import time
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from kuntur.errors import KunturError
+from kuntur.wire.address import LOOPBACK, is_loopback, split_address
+from kuntur.wire.levels import ADVERTISING, GRANTABLE, OF_DAEMONS, included_in, including, spelled
 from kuntur.wire.messages.base import Record
+from kuntur.wire.operations import ON_JOBS, OPERATIONS, SUBMISSIONS, Level
 
 if TYPE_CHECKING:
     from kuntur.config import Config
+    from kuntur.wire.entries import Entry
+
+__all__ = ["OPERATIONS", "Access", "Caller", "Denied", "Grant", "Level"]
+
+NAMES_SECONDS = 300.0
+MAX_REMEMBERED_HOSTS = 20_000
+_EVERYTHING = frozenset(GRANTABLE)
 
 
-class Level(Enum):
-    READ = "READ"
-    WRITE = "WRITE"
-    ADMINISTRATOR = "ADMINISTRATOR"
-    DAEMON = "DAEMON"
-    NEGOTIATOR = "NEGOTIATOR"
-    ADVERTISE_MASTER = "ADVERTISE_MASTER"
-    ADVERTISE_SCHEDD = "ADVERTISE_SCHEDD"
-    ADVERTISE_STARTD = "ADVERTISE_STARTD"
-    SECRET = "SECRET"  # open to all, since the handler checks a claim's secret or a run's ticket
+class Grant(Record, frozen=True):
+    """What a caller's token says."""
 
-
-OPERATIONS: dict[str, Level] = {
-    # Every daemon
-    "ping": Level.READ,
-    "config": Level.READ,
-    "set_config": Level.READ,  # the handler asks for the level whose SETTABLE_ATTRS list has the knob
-    "reconfig": Level.ADMINISTRATOR,
-    # Master
-    "turn_on": Level.ADMINISTRATOR,
-    "turn_off": Level.ADMINISTRATOR,
-    "restart": Level.ADMINISTRATOR,
-    "fetch_log": Level.ADMINISTRATOR,
-    "daemons": Level.READ,
-    "shut_down": Level.ADMINISTRATOR,
-    # Collector
-    "ads": Level.READ,
-    "advertise": Level.DAEMON,
-    "relay": Level.READ,  # the target checks the relayed operation
-    "link/master": Level.ADVERTISE_MASTER,
-    "link/schedd": Level.ADVERTISE_SCHEDD,
-    "link/startd": Level.ADVERTISE_STARTD,
-    "link/negotiator": Level.NEGOTIATOR,
-    # Negotiator
-    "explain": Level.READ,
-    "priorities": Level.READ,
-    "set_priority": Level.ADMINISTRATOR,
-    # Schedd
-    "reschedule": Level.WRITE,
-    "back_up": Level.ADMINISTRATOR,  # the negotiator's too
-    "jobs": Level.READ,
-    "history": Level.READ,
-    "summary": Level.READ,
-    "new_cluster": Level.WRITE,
-    "submit": Level.WRITE,
-    "act": Level.WRITE,
-    "edit": Level.WRITE,
-    "tail": Level.WRITE,
-    "spool": Level.WRITE,
-    "retrieve": Level.WRITE,
-    "link/claims": Level.SECRET,
-    "sandbox": Level.SECRET,
-    # Startd
-    "slots": Level.READ,
-    "vacate": Level.ADMINISTRATOR,
-    "checkpoint": Level.ADMINISTRATOR,
-    "drain": Level.ADMINISTRATOR,
-    "cancel_drain": Level.ADMINISTRATOR,
-}
+    ids: tuple[str, ...]  # its own, and those of the tokens that it was got with
+    scopes: frozenset[Level] | None = None  # None sets no limit
+    expires: int | None = None
+    machine: str = ""  # the only host that it may name daemons after
+    writes_at: str = ""  # the only host at which it gives more than READ
 
 
 class Caller(Record, frozen=True):
@@ -79,28 +41,185 @@ class Caller(Record, frozen=True):
     domain: str
     host: str
     uid: int | None = None  # where the kernel vouches for the caller
+    standing: frozenset[Level] = frozenset()  # the levels that hold where no ALLOW_ knob is set
+    grant: Grant | None = None
 
     def __str__(self) -> str:
         return f"{self.user}@{self.domain}"
+
+    @property
+    def is_anonymous(self) -> bool:
+        return not self.standing and self.uid is None
 
 
 class Denied(KunturError):
     pass
 
 
-class Access:
-    """Anyone on this host may read. All else is for the user who runs the pool, and for root."""
+class Verdict(NamedTuple):
+    allowed: bool
+    reason: str
+    remedy: str = ""
 
+
+def anonymous(host: str) -> Caller:
+    return Caller("unauthenticated", "unmapped", host)
+
+
+@lru_cache(maxsize=4096)
+def login_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+class Access:
     def __init__(self, config: Config) -> None:
+        self._config = config
+        self._domain = config.require("UID_DOMAIN")
+        self._as_root = os.getuid() == 0
         self._owners = {0, os.getuid()}
+        serves_local_users = self._as_root and not config.personal
+        self._of_local_users = included_in([Level.WRITE if serves_local_users else Level.READ])
+        self._allow, self._deny = _lists(config, "ALLOW"), _lists(config, "DENY")
+        entries = [entry for table in (self._allow, self._deny) for each in table.values() for entry in each]
+        self._listed_names = {entry.host_name for entry in entries} - {""}
+        self._own_names = {LOOPBACK}
+        if entries:
+            own = (config.get(knob) for knob in ("FULL_HOSTNAME", "HOSTNAME", "IP_ADDRESS"))
+            self._own_names |= {"::1", "localhost", *(name.lower() for name in own if name)}
+        self._host_names: dict[str, tuple[float, frozenset[str]]] = {}
+
+    def local_caller(self, uid: int) -> Caller:
+        return Caller(login_name(uid), self._domain, LOOPBACK, uid, self._standing_of(uid))
+
+    def relayed(self, caller: Caller) -> Caller:
+        """The collector's kernel knows nothing of this host's accounts, and its loopback is not ours."""
+        host, standing = caller.host, caller.standing
+        if is_loopback(host) and (collectors := self._config.get_list("COLLECTOR_HOST")):
+            host = split_address(collectors[0])[0].lower()
+        if caller.grant is None and Level.ADMINISTRATOR not in standing:
+            standing &= {Level.READ}
+        return Caller(caller.user, caller.domain, host, None, standing, caller.grant)
+
+    async def learn_names(self, caller: Caller) -> None:
+        """Look up the caller's host, if any list names one."""
+        if not self._listed_names or caller.uid is not None:
+            return
+        if self._host_names.get(caller.host, (0.0,))[0] < time.monotonic():
+            from kuntur.wire.entries import names_of
+
+            names = await asyncio.to_thread(names_of, caller.host, self._listed_names)
+            if len(self._host_names) >= MAX_REMEMBERED_HOSTS:
+                self._host_names.clear()
+            self._host_names[caller.host] = time.monotonic() + NAMES_SECONDS, names
 
     def allows(self, caller: Caller, level: Level) -> bool:
-        return level in (Level.READ, Level.SECRET) or caller.uid in self._owners
+        return level is Level.SECRET or self.judge(caller, level).allowed
+
+    def levels_of(self, caller: Caller) -> frozenset[Level]:
+        return frozenset(level for level in GRANTABLE if self.allows(caller, level))
 
     def check(self, caller: Caller, operation: str) -> None:
-        level = OPERATIONS[operation]
-        if not self.allows(caller, level):
+        self.require(caller, OPERATIONS[operation], operation)
+        if self._as_root and caller.uid is None and operation in ON_JOBS:
+            self._check_account(caller, must_exist=operation in SUBMISSIONS)
+
+    def require(self, caller: Caller, level: Level, deed: str) -> None:
+        if level is not Level.SECRET and not (verdict := self.judge(caller, level)).allowed:
             raise Denied(
-                f"you were taken for {caller}, and {operation} needs {level.value} access",
-                remedy="Only the user who started this pool can change it. Start your own with: kuntur up",
+                f"you were taken for {caller} on {caller.host}, and {deed} needs {level.value} access "
+                f"to the {self._config.subsystem.lower()}: {verdict.reason}",
+                remedy=verdict.remedy,
             )
+
+    def judge(self, caller: Caller, level: Level) -> Verdict:
+        is_owner, knob = caller.uid in self._owners, f"ALLOW_{level.value}"
+        if is_owner and level in OF_DAEMONS:
+            return Verdict(True, "the daemons' own account")
+        if caller.grant and caller.grant.scopes is not None and level not in caller.grant.scopes:
+            return Verdict(
+                False,
+                f"your token is good for {spelled(caller.grant.scopes)} only, whatever {knob} says",
+                f"Ask the pool's owner for: condor_token_create -identity {caller} -authz {level.value}",
+            )
+        if self._deny and (entry := self._first_match(self._deny, _denied_by(level), caller)):
+            return Verdict(False, f"{entry.knob} lists {entry.text}", self._where(entry.knob))
+        may_be_listed = self._allow and (level is Level.READ or not caller.is_anonymous)
+        if may_be_listed and (entry := self._first_match(self._allow, including(level), caller)):
+            return Verdict(True, f"{entry.knob} lists {entry.text}")
+        if caller.is_anonymous:
+            return Verdict(
+                False,
+                f"you showed no token, and without one {knob} can admit to READ at most",
+                "Have the pool's owner run `kuntur invite`, and give its line to `kuntur join`.",
+            )
+        listed = self._allow.get(level) or (level in ADVERTISING and self._allow.get(Level.DAEMON))
+        if listed and not (is_owner and level is Level.READ):
+            return Verdict(False, f"{listed[0].knob} does not list you", self._where(listed[0].knob))
+        if level in (caller.standing if caller.uid is None else self._standing_of(caller.uid)):
+            return Verdict(True, "the default" if caller.grant is None else "your token")
+        return Verdict(
+            False,
+            f"{knob} is not set, which leaves it to the pool's owner and to tokens with that scope",
+            f"The owner can list you in {knob}. Or start a pool of your own with: kuntur up",
+        )
+
+    def _standing_of(self, uid: int) -> frozenset[Level]:
+        return _EVERYTHING if uid in self._owners else self._of_local_users
+
+    def _first_match(
+        self, table: dict[Level, list[Entry]], levels: list[Level], caller: Caller
+    ) -> Entry | None:
+        if caller.uid is not None or is_loopback(caller.host):
+            names = frozenset(self._own_names)
+        else:
+            names = self._host_names.get(caller.host, (0.0, frozenset([caller.host])))[1]
+        identity = f"{caller.user}@{caller.domain.lower()}"
+        entries = (entry for level in levels for entry in table.get(level, ()))
+        return next((entry for entry in entries if entry.matches(identity, names)), None)
+
+    def _where(self, knob: str) -> str:
+        source = self._config.source(knob)
+        place = f"at {source[0]}:{source[1]}" if source else "in the daemon's environment"
+        return f"{knob} is set {place}, on {self._config.get('FULL_HOSTNAME')}."
+
+    def _check_account(self, caller: Caller, *, must_exist: bool) -> None:
+        """Root acts with the ids of a job's owner, so a name from afar has to mean the same person here."""
+        same_domain = caller.domain.lower() == self._domain.lower()
+        try:
+            uid = pwd.getpwnam(caller.user).pw_uid if same_domain else None
+        except (KeyError, ValueError):
+            uid = None
+        if uid == 0:
+            raise Denied(
+                f"you were taken for {caller}, and root's jobs are handled from this host only",
+                remedy="Log in there, or use the token of an ordinary account.",
+            )
+        if uid is None and must_exist:
+            why = f"it has no account {caller.user}" if same_domain else f"its UID_DOMAIN is {self._domain}"
+            raise Denied(
+                f"you were taken for {caller}, who cannot own jobs on this access point: {why}",
+                remedy=f"Use a token for ACCOUNT@{self._domain}, where ACCOUNT is yours there.",
+            )
+
+
+def _denied_by(level: Level) -> list[Level]:
+    """Who may not read may not write either."""
+    below = [each for each in (Level.WRITE, Level.READ) if each in included_in([level])]
+    return [level, *below, *([Level.DAEMON] if level in ADVERTISING else [])]
+
+
+def _lists(config: Config, kind: str) -> dict[Level, list[Entry]]:
+    """ALLOW_WRITE_SCHEDD replaces ALLOW_WRITE for the schedd. The old HOSTALLOW_ names add to either."""
+    table: dict[Level, list[Entry]] = {}
+    for level in GRANTABLE:
+        for general in (f"{kind}_{level.value}", f"HOST{kind}_{level.value}"):
+            special = f"{general}_{config.subsystem}"
+            knob = special if config.get(special) else general
+            for text in config.get_list(knob):
+                from kuntur.wire.entries import Entry
+
+                table.setdefault(level, []).append(Entry(config, knob, text))
+    return table

@@ -40,10 +40,14 @@ def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or (host.startswith("127.") and not host.strip("0123456789."))
+
+
 def listener_socket(host: str, port: int) -> str:
     """The local socket of the daemon that listens at that address."""
-    own_name = os.uname().nodename.partition(".")[0]
-    if host == "localhost" or host.partition(".")[0] == own_name:
+    own_name = os.uname().nodename
+    if host in ("localhost", own_name, own_name.partition(".")[0]):
         host = LOOPBACK
     return f"\0kuntur/{host[:80]}:{port}"
 
@@ -54,10 +58,16 @@ def daemon_socket(config: Config, subsystem: str) -> tuple[str, int]:
     return f"\0kuntur/{folder.st_dev:x}.{folder.st_ino:x}/{subsystem.lower()}", folder.st_uid
 
 
-def socket_at(config: Config, address: str) -> tuple[str, int]:
-    """As `daemon_socket`, for an address. Port 0 stands for this installation's collector, on any port."""
+def socket_at(config: Config, address: str) -> str:
+    """The local socket for an address. Port 0 stands for this installation's collector, on any port."""
     host, port = split_address(address, config.get_int("COLLECTOR_PORT"))
-    return (listener_socket(host, port), 0) if port else daemon_socket(config, "COLLECTOR")
+    return listener_socket(host, port) if port else daemon_socket(config, "COLLECTOR")[0]
+
+
+def pinned_authority(config: Config, address: str) -> str:
+    """The fingerprint of the authority at `address`, if this installation has joined that pool."""
+    pinned = config.get("COLLECTOR_FINGERPRINT")
+    return pinned if pinned and address in config.get_list("COLLECTOR_HOST") else ""
 
 
 def peer_uid(connection: _socket.socket) -> int:

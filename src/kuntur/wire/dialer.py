@@ -4,40 +4,25 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable
-from socket import AF_UNIX
-from socket import socket as Socket
 from typing import Any
+from urllib.parse import unquote
 
 import aiohttp
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
-from kuntur.wire.address import PROTOCOL, peer_uid, socket_at
+from kuntur.wire.address import PROTOCOL
+from kuntur.wire.connector import Connector, describe
 from kuntur.wire.link import MAX_FRAME_BYTES, Link, Listener
+from kuntur.wire.replies import REFUSAL_HEADER
 
 FIRST_PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 1.0
-HANDSHAKE_SECONDS = 10.0
+REFUSED_PAUSE_SECONDS = 3.0
+HANDSHAKE_SECONDS = 15.0
 
 log = logging.getLogger("kuntur.network")
-
-
-class _LocalConnector(aiohttp.UnixConnector):
-    """uvloop cannot connect to an abstract socket by name, and the peer is checked before a byte is sent."""
-
-    async def _create_connection(self, req: Any, traces: Any, timeout: Any) -> Any:
-        connection = Socket(AF_UNIX)
-        try:
-            connection.setblocking(False)
-            connection.connect(self.path)
-            if (uid := peer_uid(connection)) not in (0, os.getuid()):
-                raise KunturError(f"it is run by another user (uid {uid})")
-        except BaseException:
-            connection.close()
-            raise
-        return (await self._loop.create_unix_connection(self._factory, sock=connection))[1]
 
 
 class Dialer:
@@ -54,7 +39,7 @@ class Dialer:
     ) -> None:
         self.address = address
         self.problem = ""  # why there is no link at present
-        self._socket_name = socket_at(config, address)[0]
+        self._config, self._fingerprint = config, fingerprint
         self._url = f"http://kuntur/v{PROTOCOL}/link/{role}"
         self._heartbeat = config.get_float("LINK_HEARTBEAT")
         self._incoming = incoming
@@ -81,25 +66,32 @@ class Dialer:
             began = loop.time()
             try:
                 await self._connect_and_run()
-            except (aiohttp.ClientError, OSError, KunturError) as error:
-                problem = str(getattr(error, "strerror", None) or error) or type(error).__name__
-                if problem != self.problem:
-                    log.info("cannot reach %s: %s", self.address, problem)
-                self.problem = problem
+            except aiohttp.WSServerHandshakeError as error:
+                said = unquote(error.headers.get(REFUSAL_HEADER, "")) if error.headers else ""
+                self._note(f"it refuses: {said or f'status {error.status}'}")
+                pause = REFUSED_PAUSE_SECONDS
+            except (aiohttp.ClientError, OSError, KunturError, ValueError) as error:
+                self._note(describe(error))
             if loop.time() - began > LONGEST_PAUSE_SECONDS:
                 pause = FIRST_PAUSE_SECONDS
             if not self._closed:
                 await asyncio.sleep(pause)
             pause = min(pause * 1.4, LONGEST_PAUSE_SECONDS)
 
+    def _note(self, problem: str) -> None:
+        if problem != self.problem:
+            log.info("cannot reach %s: %s", self.address, problem.replace("\n", ". "))
+        self.problem = problem
+
     async def _connect_and_run(self) -> None:
-        async with aiohttp.ClientSession(connector=_LocalConnector(self._socket_name)) as session:
+        connector = Connector(self._config, self.address, self._fingerprint)
+        async with aiohttp.ClientSession(connector=connector) as session:
             async with asyncio.timeout(HANDSHAKE_SECONDS):
                 socket = await session.ws_connect(
                     self._url, heartbeat=self._heartbeat, max_msg_size=MAX_FRAME_BYTES
                 )
             self.problem = ""
-            self._link = Link(socket, self.address)
+            self._link = Link(socket, self.address, local=connector.local)
             try:
                 await self._link.run(self._incoming, self._accept(self._link))
             finally:

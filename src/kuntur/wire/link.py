@@ -6,7 +6,6 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import cache
-from socket import AF_UNIX
 from typing import Any, Protocol
 
 import msgspec
@@ -36,10 +35,11 @@ def _decoder(incoming: Any) -> Callable[[bytes], list[Message]]:
 
 
 class Link:
-    def __init__(self, socket: web.WebSocketResponse | ClientWebSocketResponse[Any], peer: str) -> None:
+    def __init__(
+        self, socket: web.WebSocketResponse | ClientWebSocketResponse[Any], peer: str, *, local: bool
+    ) -> None:
         self.peer = peer
-        connection = socket.get_extra_info("socket")
-        self.local = connection is not None and connection.family == AF_UNIX  # the peer is on this machine
+        self.local = local  # the peer is on this machine, and its account is known
         self._socket = socket
         self._unsent: list[msgspec.Raw] = []
         self._unsent_bytes = 0
@@ -66,6 +66,7 @@ class Link:
 
     async def run(self, incoming: Any, listener: Listener) -> None:
         """Feed `listener` the messages of the union `incoming` until the link ends."""
+        log.debug("the link with %s is up", self.peer)
         tasks = [asyncio.create_task(self._read(incoming, listener)), asyncio.create_task(self._write())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -76,6 +77,7 @@ class Link:
             self._closing = True
             for task in tasks:
                 task.cancel()
+            log.debug("the link with %s is down", self.peer)
             listener.on_close()
         try:
             await asyncio.wait_for(self._socket.close(), 1)

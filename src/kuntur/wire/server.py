@@ -1,18 +1,13 @@
-"""The listening side of every daemon: operations, links and byte streams, each behind its access level.
-
-An operation is POST /v1/NAME with JSON. Its reply is one line of JSON or, from a generator, many
-lines and then `null`, so that a cut stream is noticed. A failure is {"error": ..., "remedy": ...}.
-"""
+"""The listening side of every daemon: operations, links and byte streams, each behind its access level."""
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import logging
-import pwd
 import socket
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
-from functools import lru_cache
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,35 +15,80 @@ from aiohttp import web
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
-from kuntur.wire.access import OPERATIONS, Access, Caller, Denied
-from kuntur.wire.address import LOOPBACK, PROTOCOL, daemon_socket, join_address, listener_socket, peer_uid
+from kuntur.wire import replies
+from kuntur.wire.access import Access, Caller, Denied
+from kuntur.wire.address import LOOPBACK, PROTOCOL, daemon_socket, join_address, listener_socket
+from kuntur.wire.doorway import Doorway
+from kuntur.wire.levels import GRANTABLE
+from kuntur.wire.limits import Limits, Visit
 from kuntur.wire.link import MAX_FRAME_BYTES, Link, Listener
+from kuntur.wire.listeners import (
+    BACKLOG,
+    EVERYWHERE,
+    choose_place,
+    collector_host,
+    local_listener,
+    network_listener,
+)
 from kuntur.wire.messages.base import Request
+from kuntur.wire.operations import OPERATIONS, QUERIES, Level
+from kuntur.wire.trust.keeper import Keeper, NameCheck
 
-MAX_REQUEST_BYTES = 512 << 20
+MAX_WRITE_BYTES = 512 << 20
+MAX_REQUEST_BYTES = 16 << 20
+MAX_ANONYMOUS_BYTES = 64 << 10
 
 log = logging.getLogger("kuntur.network")
+command_log = logging.getLogger("kuntur.command")
+security_log = logging.getLogger("kuntur.security")
+# aiohttp would log a malformed request with its bytes, among which there may be a token.
+_unheard = logging.Logger("kuntur.http", logging.CRITICAL)
 RequestT = TypeVar("RequestT", bound=Request)
 StreamHandler = Callable[[Caller, web.BaseRequest], Awaitable[web.StreamResponse]]
+
+
+class _Http(web.Server):
+    def __init__(self, handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], limits: Limits):
+        super().__init__(handler, access_log=None, logger=_unheard, auto_decompress=False)
+        self.visits: dict[object, Visit] = {}
+        self._limits = limits
+
+    def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        if visit := self._limits.begin_visit(transport):
+            self.visits[handler] = visit
+        else:
+            transport.abort()
+
+    def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
+        super().connection_lost(handler, exc)
+        if visit := self.visits.pop(handler, None):
+            self._limits.end_visit(visit)
 
 
 class Server:
     def __init__(self, config: Config) -> None:
         self.address = ""  # set by listen_on_network
         self.fingerprint = ""
+        self.config = config
+        self.access = Access(config)
         self._operations: dict[str, tuple[type[Request], Callable[[Caller, Any], Any]]] = {}
         self._streams: dict[str, StreamHandler] = {}
-        self._links: set[Link] = set()
-        self._listeners: list[socket.socket] = []
-        self._runner = web.ServerRunner(
-            web.Server(self._handle, access_log=None, logger=log), shutdown_timeout=0.5
-        )
-        self.reconfigure(config)
+        self._links: dict[Link, tuple[Caller, str]] = {}
+        self._local_listeners: list[socket.socket] = []
+        self._network_listener: socket.socket | None = None
+        self._doorway: Doorway | None = None
+        self._limits = Limits(config)
+        self._http = _Http(self._handle, self._limits)
+        self._runner = web.ServerRunner(self._http, shutdown_timeout=0.5)
+        self._keeper = Keeper(self)
+        self.operation("authorize", Request, self._authorize)
 
     def reconfigure(self, config: Config) -> None:
-        self._config = config
-        self._domain = config.require("UID_DOMAIN")
-        self.access = Access(config)
+        access = Access(config)
+        self._limits.reconfigure(config)
+        self.config, self.access = config, access
+        self.review_links()
 
     def operation(
         self, name: str, request: type[RequestT], handler: Callable[[Caller, RequestT], Any]
@@ -66,96 +106,144 @@ class Server:
         """Accept links from daemons in that role, which send messages of the union `incoming`."""
 
         async def handle(caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
-            heartbeat = self._config.get_float("LINK_HEARTBEAT")
+            heartbeat = self.config.get_float("LINK_HEARTBEAT")
             response = web.WebSocketResponse(
                 heartbeat=heartbeat, max_msg_size=MAX_FRAME_BYTES, compress=False
             )
+            if not response.can_prepare(request):
+                raise KunturError(f"link/{role} takes WebSocket connections only")
             await response.prepare(request)
-            link = Link(response, f"{caller} on {caller.host}")
-            self._links.add(link)
+            link = Link(response, f"{caller} on {caller.host}", local=caller.uid is not None)
+            self._links[link] = caller, f"link/{role}"
+            expiry = None
             try:
-                await link.run(incoming, accept(link, caller))
+                listener = accept(link, caller)
+                if caller.grant and caller.grant.machine:
+                    listener = NameCheck(link, caller.grant.machine, listener)
+                if caller.grant and caller.grant.expires:
+                    left = caller.grant.expires - time.time()
+                    expiry = asyncio.get_running_loop().call_later(left, link.close)
+                await link.run(incoming, listener)
             finally:
-                self._links.discard(link)
+                del self._links[link]
+                if expiry:
+                    expiry.cancel()
             return response
 
         self.stream(f"link/{role}", handle)
 
+    def review_links(self, revoked: frozenset[str] = frozenset()) -> None:
+        """Hang up on those who would not be admitted now."""
+        for link, (caller, name) in self._links.items():
+            is_revoked = caller.grant and not revoked.isdisjoint(caller.grant.ids)
+            if is_revoked or not self.access.allows(caller, OPERATIONS[name]):
+                log.info("%s is no longer admitted", link.peer)
+                link.close()
+
     async def serve(self) -> None:
         """Open the local socket, and start answering on it and on the network."""
-        self._listeners.append(_local_listener(daemon_socket(self._config, self._config.subsystem)[0]))
+        self._local_listeners.append(local_listener(daemon_socket(self.config, self.config.subsystem)[0]))
         await self._runner.setup()
-        for listener in self._listeners:
-            await web.SockSite(self._runner, listener, backlog=1024).start()
+        for listener in self._local_listeners:
+            await web.SockSite(self._runner, listener, backlog=BACKLOG).start()
+        if self._network_listener:
+            self._doorway = Doorway(self._network_listener, self._limits, self._keeper.context, self._http)
 
     async def listen_on_network(self, port: int) -> int:
         """Take a port on NETWORK_INTERFACE, any free one if `port` is 0, and set `address`."""
-        host = self._config.get("NETWORK_INTERFACE") or LOOPBACK
-        if not host.startswith("127."):
-            raise KunturError(
-                f"NETWORK_INTERFACE = {host}: Kuntur listens on loopback only",
-                remedy=f"Set it to {LOOPBACK}.",
-            )
-        try:
-            listener = socket.create_server((host, port), backlog=1024)
-        except OSError as error:
-            raise KunturError(
-                f"cannot listen on {join_address(host, port)}: {error.strerror}",
-                remedy="Stop the program that has this port, or choose another.",
-            ) from error
-        port = listener.getsockname()[1]
-        self.address = join_address(host, port)
-        self._listeners += [listener, _local_listener(listener_socket(host, port))]
+        place = choose_place(self.config)
+        self._network_listener = network_listener(place.bound, port)
+        port = self._network_listener.getsockname()[1]
+        self.address = join_address(place.public, port)
+        hosts = {place.public, LOOPBACK} if place.bound in EVERYWHERE else {place.public}
+        if self.config.subsystem == "COLLECTOR":
+            hosts.add(collector_host(self.config))
+        names = {listener_socket(host, port) for host in hosts}
+        if self.config.get_bool("USE_LOCAL_SOCKETS"):
+            self._local_listeners += map(local_listener, names)
+            names = set()
+        self.fingerprint = self._keeper.open(card_names=names)
         return int(port)
 
     async def close(self) -> None:
+        if self._doorway:
+            self._doorway.close()
+        self._keeper.close()
         for link in self._links:
             link.close()
         await self._runner.cleanup()
 
     async def perform(self, name: str, caller: Caller, arguments: bytes) -> tuple[int, bytes]:
-        """An operation that came by another way than HTTP: its status and its reply."""
+        """An operation that the collector relays: its status and its reply."""
         try:
-            self._admit(name, caller)
+            caller = self.access.relayed(caller)
+            await self._admit(name, caller)
             result = await self._call(name, caller, arguments)
             if inspect.isasyncgen(result):
                 result = [part async for part in result]
-            return 200, _line(result)
+            return 200, replies.line(result)
         except Exception as error:
-            return _failure(name, error)
+            return replies.failure(name, error)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         version, _, name = request.path.removeprefix("/").partition("/")
         try:
+            if (visit := self._http.visits.get(request.protocol)) is None:
+                raise ConnectionResetError
             if version != f"v{PROTOCOL}":
                 raise KunturError(
-                    f"this daemon speaks protocol v{PROTOCOL}, not {version[:20]!r}",
+                    f"this daemon speaks protocol v{PROTOCOL}, and the caller {version[:20]!r}",
                     remedy="Install the same release of Kuntur on both sides.",
                 )
-            caller = self._identify(request)
-            self._admit(name, caller)
+            caller = await self._identify(visit, request)
+            await self._admit(name, caller)
+            if visit.deadline:
+                visit.deadline.cancel()
             if name in self._streams:
                 return await self._streams[name](caller, request)
-            result = await self._call(name, caller, await _read_body(request))
-            if inspect.isasyncgen(result):
-                return await _stream_lines(name, request, result)
-            return web.Response(body=_line(result), content_type="application/json")
+            async with await self._limits.pace(caller.host if caller.is_anonymous else str(caller)):
+                return await self._answer(name, caller, visit, request)
         except Exception as error:
-            status, body = _failure(name, error)
-            return web.Response(status=status, body=body, content_type="application/json")
+            return replies.refusal(name, error)
 
-    def _identify(self, request: web.BaseRequest) -> Caller:
-        connection = request.get_extra_info("socket")
-        if connection is None or connection.family != socket.AF_UNIX:
-            return Caller("unauthenticated", "unmapped", request.remote or "")
-        uid = peer_uid(connection)
-        return Caller(_login_name(uid), self._domain, LOOPBACK, uid)
+    async def _answer(
+        self, name: str, caller: Caller, visit: Visit, request: web.BaseRequest
+    ) -> web.StreamResponse:
+        most = MAX_WRITE_BYTES if OPERATIONS[name] is Level.WRITE else MAX_REQUEST_BYTES
+        arguments = await replies.read_body(request, MAX_ANONYMOUS_BYTES if caller.is_anonymous else most)
+        if name in QUERIES:
+            if request.protocol not in self._http.visits:
+                raise ConnectionResetError
+            visit.query = asyncio.current_task()
+        try:
+            result = await self._call(name, caller, arguments)
+            if inspect.isasyncgen(result):
+                return await replies.stream_lines(name, request, result)
+            return web.Response(body=replies.line(result), content_type="application/json")
+        finally:
+            visit.query = None
 
-    def _admit(self, name: str, caller: Caller) -> None:
+    async def _identify(self, visit: Visit, request: web.BaseRequest) -> Caller:
+        if visit.uid is not None:
+            return self.access.local_caller(visit.uid)
+        try:
+            return await self._keeper.identify(request.headers.get("Authorization", ""), visit.party)
+        except Denied as error:
+            self._limits.complain(f"refused {visit.party}: {error.cause}", security_log)
+            raise
+
+    async def _admit(self, name: str, caller: Caller) -> None:
         if name not in self._operations and name not in self._streams:
-            raise KunturError(f"the {self._config.subsystem.lower()} has no operation {name[:80]!r}")
-        self.access.check(caller, name)
-        log.debug("%s from %s", name, caller)
+            raise KunturError(f"the {self.config.subsystem.lower()} has no operation {name[:80]!r}")
+        access = self.access
+        await access.learn_names(caller)
+        try:
+            access.check(caller, name)
+        except Denied as error:
+            self._limits.complain(f"refused: {error.cause}", security_log)
+            raise
+        security_log.debug("granted %s to %s on %s", OPERATIONS[name], caller, caller.host)
+        command_log.debug("%s from %s", name, caller)
 
     async def _call(self, name: str, caller: Caller, arguments: bytes) -> Any:
         if name not in self._operations:
@@ -168,66 +256,10 @@ class Server:
         result = handler(caller, request)
         return await result if inspect.isawaitable(result) else result
 
-
-def _local_listener(name: str) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        listener.bind(name)
-    except OSError as error:
-        raise KunturError(
-            f"cannot listen on the local socket {name[1:]}: {error.strerror}",
-            remedy="Another daemon is using the same folders or port. Stop it first.",
-        ) from error
-    return listener
-
-
-@lru_cache(maxsize=4096)
-def _login_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
-
-
-async def _read_body(request: web.BaseRequest) -> bytes:
-    parts, size = [], 0
-    async for part in request.content.iter_any():
-        size += len(part)
-        if size > MAX_REQUEST_BYTES:
-            raise KunturError(
-                f"the request is over the limit of {MAX_REQUEST_BYTES >> 20} MiB", remedy="Split it up."
-            )
-        parts.append(part)
-    return b"".join(parts)
-
-
-async def _stream_lines(
-    name: str, request: web.BaseRequest, parts: AsyncGenerator[Any, Any]
-) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
-    async with aclosing(parts):
-        try:
-            await response.prepare(request)
-            try:
-                async for part in parts:
-                    await response.write(_line(part))
-                await response.write(_line(None))
-            except Exception as error:
-                await response.write(_failure(name, error)[1])
-        except ConnectionError:
-            log.debug("the caller of %s left before the end", name)
-    return response
-
-
-def _line(value: object) -> bytes:
-    return msgspec.json.encode(value) + b"\n"
-
-
-def _failure(name: str, error: Exception) -> tuple[int, bytes]:
-    if isinstance(error, KunturError):
-        cause = str(KunturError(error.cause, file=error.file, line=error.line))
-        status = 403 if isinstance(error, Denied) else 400
-        return status, _line({"error": cause.encode(errors="replace").decode(), "remedy": error.remedy})
-    if not isinstance(error, ConnectionError):
-        log.error("%s failed", name, exc_info=error)
-    return 500, _line({"error": f"{name} failed in the daemon: {error!r}", "remedy": "Its log says more."})
+    def _authorize(self, caller: Caller, request: Request) -> dict[str, object]:
+        verdicts = {level.value: self.access.judge(caller, level) for level in GRANTABLE}
+        return {
+            "identity": str(caller),
+            "method": "TOKEN" if caller.grant else "NONE" if caller.is_anonymous else "FS",
+            "levels": {name: verdict._asdict() for name, verdict in verdicts.items()},
+        }
