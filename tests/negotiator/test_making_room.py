@@ -5,6 +5,8 @@ import itertools
 import pytest
 from negotiator.simulated import Pool
 
+from kuntur.wire.messages.matching import StartdGone
+
 BY_PRIORITY = "PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.2\n"
 OWNER_FIRST = 'TARGET.Owner == "owner"'
 
@@ -132,6 +134,27 @@ def test_a_large_job_takes_the_free_room_and_as_many_victims_as_it_needs():
     pool.run(10).queue("owner", 1, cores=5)
     assert pool.run(60).running() == {"guest": 3, "owner": 5}
     assert pool.evictions == {"guest": 3}
+
+
+def test_held_room_does_not_keep_an_owner_from_evicting():
+    pool = Pool()
+    pool.machine(4, Rank=OWNER_FIRST)
+    pool.queue("guest", 2)
+    pool.run(10).queue("owner", 1, cores=4)
+    pool.queue("guest", 5)
+    assert pool.run(5).running() == {"owner": 4}
+
+
+def test_a_held_machine_that_reconnects_is_not_lost():
+    pool = Pool()
+    machine = pool.machine(4)
+    pool.queue("small", 1)
+    big = pool.run(10).queue("big", 1, cores=4)
+    pool.queue("small", 5)
+    pool.run().tell(StartdGone(machine.name))
+    pool.advertise(machine, [*machine.slots(), *machine.claims])
+    pool.add(big, -1)
+    assert pool.run().running() == {"small": 4}
 
 
 def test_nobody_is_evicted_while_there_is_free_room():

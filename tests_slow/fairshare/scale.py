@@ -78,10 +78,15 @@ class Bench:
                 )
             yield Slots(name, ads, answers=[OfferAnswer(match.claim) for match in its])
 
-    def one_new_job(self):
-        """On a full pool with every class waiting, a machine and a job for it appear."""
+    def new_machine(self):
+        """Every waiting class is tried on it, and none fits."""
         self.tell(Slots("new", [slot_ad("slot1@new", 1, 50, Kind="99")]))
-        self.demand([ClassDemand(10**6, 1, "newcomer@site", (0, 10**6, 0), job_ad("newcomer", memory=10))])
+        assert not self.settle()
+
+    def one_new_job(self):
+        """Its submitter is last in line."""
+        ad = job_ad("last", 1, 10, "TARGET.Kind != 0")
+        self.demand([ClassDemand(10**6, 1, "nice-user.last@site", (0, 10**6, 0), ad)])
         assert len(self.settle()) == 1
 
     def review(self):
@@ -108,6 +113,7 @@ def measure(machines, submitters, classes):
     timed("taking the startds' answers", lambda: [bench.tell(answer) for answer in answers])
     bench.demand([], [match.claim for match in matches])
     timed("the first review", bench.review)
+    timed("a pass for a new kind of machine", bench.new_machine)
     timed("a pass for one new job", bench.one_new_job)
     timed("a later review", bench.review)
 

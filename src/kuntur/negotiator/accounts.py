@@ -28,12 +28,14 @@ class AccountRecord:
 class Account:
     """Use is constant between two changes, so the decay is worked out exactly and needs no timer."""
 
-    __slots__ = ("_steady", "record", "slots", "weight")
+    __slots__ = ("_steady", "held", "record", "slots", "waited", "weight")
 
     def __init__(self, record: AccountRecord, now: Now) -> None:
         self.record = record
         self.slots = 0
         self.weight = 0.0
+        self.held = 0.0  # the weight of the room that is draining for it
+        self.waited = 0.0  # follows `held` as the real priority follows use
         # The time for which the negotiator was down counts as time without use.
         self._steady = now.steady - max(0.0, now.wall - record.as_of)
 
@@ -42,8 +44,11 @@ class Account:
         if seconds > 0:
             self._steady = now.steady
             record.as_of = now.wall
-            distance = (record.real_priority - self.weight) * 0.5 ** (seconds / half_life)
-            record.real_priority = max(LEAST_PRIORITY, self.weight + distance)
+            kept = 0.5 ** (seconds / half_life)
+            record.real_priority = max(
+                LEAST_PRIORITY, self.weight + (record.real_priority - self.weight) * kept
+            )
+            self.waited = self.held + (self.waited - self.held) * kept
             if self.slots:
                 record.slot_seconds += self.slots * seconds
                 record.weighted_seconds += self.weight * seconds

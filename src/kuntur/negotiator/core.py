@@ -96,7 +96,7 @@ class NegotiatorCore:
     def on_policy(self, policy: Policy, now: Now) -> None:
         self.market.adopt(policy, now)
         for slot in list(self.holds.by_slot):
-            self.holds.drop(slot)
+            self.holds.drop(slot, now)
         self.on_change(now)
 
     def on_change(self, now: Now) -> None:
@@ -138,16 +138,14 @@ class NegotiatorCore:
         self._save_at = now.steady + policy.save_interval if ledger.unsaved else inf
         return Save(records, [])
 
-    def front(self, now: Now) -> list[JobClass]:
+    def _front(self, now: Now) -> list[JobClass]:
         """The classes for which room might be made, in the order of the line."""
         market = self.market
         for submitter in market.demands.waiting | market.ledger.users:
             market.ledger.refresh(submitter, now)
         front: list[JobClass] = []
         for submitter in sorted(market.demands.waiting, key=place_in_line):
-            wanting = (
-                jobs for jobs in submitter.classes if market.is_ready(jobs, now) and jobs.wanted > jobs.holds
-            )
+            wanting = (jobs for jobs in submitter.classes if market.is_ready(jobs, now))
             front += islice(filter(market.could_run, wanting), CLASSES_A_SUBMITTER)
         return front
 
@@ -212,7 +210,7 @@ class NegotiatorCore:
         self._review_at, self._reviewed_at = inf, now.steady
         if not self.synced or not market.demands.waiting or not market.ledger.users:
             return
-        front = self.front(now)
+        front = self._front(now)
         if self.holds.review(front[:HOLD_BREAKERS], now):
             self.on_change(now)
             return
@@ -221,7 +219,7 @@ class NegotiatorCore:
         policy = market.policy
         has_grounds = policy.preemption_requirements or market.slots.ranking
         if policy.preempts and has_grounds and now.steady >= market.complete_at:
-            Preemption(market, now).run(front)
+            Preemption(market, self.holds, now).run(front)
 
     def _tidy(self, now: Now) -> None:
         self._tidied_at = now.steady

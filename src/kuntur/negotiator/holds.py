@@ -20,6 +20,7 @@ from kuntur.negotiator.offers import Placement
 from kuntur.negotiator.slots import Slot
 
 FAR_AHEAD = 0.5  # breaking a hold wastes what has drained, so it takes a clear lead
+AHEAD = 0.95  # draining idles cores, which a near tie is not worth
 MAX_RESTING_SLOTS = 10_000
 
 
@@ -54,28 +55,19 @@ class Holds:
     def may_hold(self, slot: Slot, weight: float, now: Now) -> bool:
         return self.within_bound(weight) and self._resting.get(slot.name, 0.0) <= now.steady
 
-    def try_hold(self, jobs: JobClass, slot: Slot, taker: JobClass, now: Now) -> bool:
-        """Hold `slot` for `jobs` if that is owed it sooner than `taker`."""
-        market = self._market
-        if jobs.submitter is taker.submitter:
-            owed = outranks(jobs, taker, market.policy.hold_after_seconds, now)
-        else:
-            owed = lead(jobs.submitter, taker.submitter) <= 1
-        if not owed or jobs.holds >= jobs.wanted:
-            return False
-        verdict = market.verdict_if_emptied(jobs, slot, now)
-        placement = verdict and place(jobs, market.slots.whole.rooms[slot.name], verdict)
-        if not placement or not self.may_hold(slot, placement.weight, now):
-            return False
-        if not market.admits(jobs, placement, now) or _can_do_without(
-            placement, jobs.submitter is taker.submitter
-        ):
-            return False
-        self.by_slot[slot] = Hold(jobs, placement.weight, now.steady)
-        self._count(slot, self.by_slot[slot], +1)
-        market.slots.changed_holds.pop(slot, None)
-        self._end_claims(slot, jobs)
-        return True
+    def try_hold(self, passed_over: list[JobClass], slot: Slot, taker: JobClass, now: Now) -> bool:
+        """Hold `slot` for the first of these that is owed it sooner than `taker`."""
+        for jobs in passed_over:
+            if placement := self._owed(jobs, slot, taker, now):
+                # Those behind wait too, or their smaller holds would always fill the bound first.
+                if not self.may_hold(slot, placement.weight, now):
+                    return False
+                self.by_slot[slot] = Hold(jobs, placement.weight, now.steady)
+                self._count(slot, self.by_slot[slot], +1, now)
+                self._market.slots.changed_holds.pop(slot, None)
+                self._end_claims(slot, jobs)
+                return True
+        return False
 
     def serve(self, now: Now) -> None:
         """Give the held slots that have changed to their jobs, where those now fit."""
@@ -90,14 +82,14 @@ class Holds:
             if verdict and not placement and (slot.claims or slot.offered):
                 self._end_claims(slot, jobs)
                 continue
-            self.drop(slot)
+            self.drop(slot, now)
             if placement and market.admits(jobs, placement, now):
                 market.offers.make(jobs, placement, now)
 
     def drop_needless(self, now: Now) -> None:
         for slot, hold in reversed(list(self.by_slot.items())):
             if hold.jobs.holds > hold.jobs.wanted or not self._market.is_ready(hold.jobs, now):
-                self.drop(slot)
+                self.drop(slot, now)
 
     def review(self, front: list[JobClass], now: Now) -> bool:
         """Give up holds that are stuck, or in the way of the front of the line. True if any was."""
@@ -110,13 +102,29 @@ class Holds:
                 self._market.effects.append(
                     Log(f"{slot.name} did not drain for job {hold.jobs.next_job} in {limit:g} s")
                 )
-                self.drop(slot)
+                self.drop(slot, now)
             elif slot.room and self._is_in_the_way(slot, hold, front, now):
-                self.drop(slot)
+                self.drop(slot, now)
         return len(self.by_slot) < before
 
-    def drop(self, slot: Slot) -> None:
-        self._count(slot, self.by_slot.pop(slot), -1)
+    def drop(self, slot: Slot, now: Now) -> None:
+        self._count(slot, self.by_slot.pop(slot), -1, now)
+
+    def _owed(self, jobs: JobClass, slot: Slot, taker: JobClass, now: Now) -> Placement | None:
+        market, among_its_own = self._market, jobs.submitter is taker.submitter
+        if among_its_own:
+            ahead = outranks(jobs, taker, market.policy.hold_after_seconds, now)
+        else:
+            ahead = lead(jobs.submitter, taker.submitter) <= AHEAD
+        verdict = market.verdict_if_emptied(jobs, slot, now) if ahead and jobs.holds < jobs.wanted else None
+        placement = verdict and place(jobs, market.slots.whole.rooms[slot.name], verdict)
+        if (
+            not placement
+            or not market.admits(jobs, placement, now)
+            or _can_do_without(placement, among_its_own)
+        ):
+            return None
+        return placement
 
     def _is_in_the_way(self, slot: Slot, hold: Hold, front: list[JobClass], now: Now) -> bool:
         market, holder = self._market, hold.jobs.submitter
@@ -135,10 +143,10 @@ class Holds:
         for claim in slot.claims:
             self._market.end_claim(claim, f"room is being made for a larger job of {jobs.submitter.name}")
 
-    def _count(self, slot: Slot, hold: Hold, sign: int) -> None:
+    def _count(self, slot: Slot, hold: Hold, sign: int, now: Now) -> None:
         hold.jobs.holds += sign
         self.weight = max(self.weight + sign * hold.weight, SLACK) if self.by_slot else 0.0
-        self._market.ledger.add_load(hold.jobs.submitter, sign * hold.weight)
+        self._market.ledger.add_held(hold.jobs.submitter, sign * hold.weight, now)
         slot.held = sign > 0
         self._market.slots.refresh(slot)
 

@@ -123,6 +123,11 @@ class Ledger:
         for group in submitter.path:
             group.load = _sum(group.load, weight)
 
+    def add_held(self, submitter: Submitter, weight: float, now: Now) -> None:
+        self.refresh(submitter, now)
+        submitter.account.held = _sum(submitter.account.held, weight)
+        self.add_load(submitter, weight)
+
     def add_limits(self, limits: Limits, sign: int) -> None:
         for name, amount in limits:
             if in_use := _sum(self.limits_in_use.pop(name, 0.0), sign * amount):

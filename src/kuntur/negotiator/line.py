@@ -20,15 +20,17 @@ def standing(submitter: Submitter, giving_up: float = 0.0) -> Standing:
     """The next job counts in part: as far as brings the load towards the submitter's average use.
 
     So one whose share is a job and a half gets its second job half of the time, and in the long run
-    neither large jobs nor small ones are favoured.
+    neither large jobs nor small ones are favoured. Room is lost at once but takes hours to drain, so
+    the time spent waiting for it is taken off that average.
     """
     record, load = submitter.account.record, submitter.load - giving_up
-    counted = max(load, min(record.real_priority, load + (giving_up or submitter.step)), SLACK)
+    average = record.real_priority - submitter.account.waited
+    counted = max(load, min(average, load + (giving_up or submitter.step)), SLACK)
     return load + SLACK >= record.floor, counted * submitter.priority
 
 
 def fullness(group: Group, giving_up: float = 0.0) -> float:
-    return (group.load - giving_up + 0.5) / max(group.quota, SLACK)
+    return (max(0.0, group.load - giving_up) + 0.5) / max(group.quota, SLACK)
 
 
 def place_in_line(submitter: Submitter) -> tuple[object, ...]:

@@ -103,7 +103,7 @@ class Market:
 
     def verdict_if_emptied(self, jobs: JobClass, slot: Slot, now: Now) -> Verdict | None:
         """None unless it is worth making room for the class on this slot."""
-        if slot.startd.silent or self.offers.setbacks.bars(jobs, slot.name, now.steady):
+        if slot.gone or slot.startd.silent or self.offers.setbacks.bars(jobs, slot.name, now.steady):
             return None
         if slot.startd.name in jobs.failed_on and self.could_run(jobs, elsewhere=True):
             return None

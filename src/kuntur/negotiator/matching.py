@@ -65,8 +65,7 @@ class Pass:
         if not self._passed_over or not slot.partitionable or not self._holds.within_bound(1):
             return False
         self._vet()
-        candidates = self._passed_over[: self._vetted]
-        return any(self._holds.try_hold(jobs, slot, taker, self._now) for jobs in candidates)
+        return self._holds.try_hold(self._passed_over[: self._vetted], slot, taker, self._now)
 
     def _vet(self) -> None:
         market, passed = self._market, self._passed_over

@@ -12,6 +12,7 @@ from kuntur.jobs.resources import Share, carve, restore, share_of, subtract
 from kuntur.negotiator.demand import JobClass
 from kuntur.negotiator.effects import Log
 from kuntur.negotiator.finder import Verdict, judge
+from kuntur.negotiator.holds import Holds
 from kuntur.negotiator.ledger import NO_GROUP, Submitter
 from kuntur.negotiator.line import lead
 from kuntur.negotiator.market import Market
@@ -28,8 +29,9 @@ Cost = tuple[
 
 
 class Preemption:
-    def __init__(self, market: Market, now: Now) -> None:
+    def __init__(self, market: Market, holds: Holds, now: Now) -> None:
         self._market = market
+        self._holds = holds
         self._policy = market.policy
         self._now = now
         self._steps = 0
@@ -55,7 +57,7 @@ class Preemption:
         plans = [plan for slot in self._slots_to_try(jobs) if (plan := self._plan(jobs, slot))]
         for _, first in sorted(plans, key=lambda plan: plan[0]):
             # Each eviction changes who is owed what, so every plan is made again.
-            while jobs.wanted > jobs.holds and (plan := self._plan(jobs, first.slot)):
+            while jobs.wanted > 0 and (plan := self._plan(jobs, first.slot)):
                 placement = plan[1]
                 names = ", ".join(sorted({victim.submitter.name for victim in placement.victims}))
                 text = f"job {jobs.next_job} of {jobs.submitter.name} preempts {names} on {first.slot.name}"
@@ -78,14 +80,13 @@ class Preemption:
 
     def _plan(self, jobs: JobClass, slot: Slot) -> tuple[tuple[object, ...], Placement] | None:
         self._steps += 1
-        if (
-            slot.held
-            or not slot.claims
-            or not (verdict := self._market.verdict_if_emptied(jobs, slot, self._now))
-        ):
+        if not slot.claims or not (verdict := self._market.verdict_if_emptied(jobs, slot, self._now)):
             return None
         self._steps += len(slot.claims)
         costs = {claim: cost for claim in slot.claims if (cost := self._cost(jobs, claim, verdict))}
+        if (hold := self._holds.by_slot.get(slot)) and hold.jobs is not jobs:
+            # Only the machine's own rank comes before the job for which it is held.
+            costs = {claim: cost for claim, cost in costs.items() if not cost[0]}
         placement = (
             self._choose_victims(jobs, slot, sorted(costs, key=costs.__getitem__), costs) if costs else None
         )

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from kuntur.classad import AdText, ClassAd, Value
 from kuntur.daemon.clock import Now
 from kuntur.negotiator.accounts import LEAST_PRIORITY
-from kuntur.negotiator.ledger import NO_GROUP, Group, Submitter
-from kuntur.negotiator.line import fullness
+from kuntur.negotiator.ledger import NO_GROUP, SLACK, Group, Submitter
 from kuntur.negotiator.market import Market
 from kuntur.negotiator.shares import due_shares
 from kuntur.wire.messages.base import Request
@@ -89,7 +88,7 @@ def _group_ad(market: Market, group: Group, members: list[Submitter], now: Now) 
         EffectiveQuota=(group.children[-1] if group.children else group).quota,
         SubtreeQuota=group.quota,
         SurplusPolicy="no" if rule and not rule.accepts_surplus else "byquota",
-        GroupSortKey=fullness(group, 0.5),
+        GroupSortKey=group.load / max(group.quota, SLACK),
         Requested=float(
             sum(
                 member.account.weight + sum(jobs.idle * jobs.cores for jobs in member.classes)

@@ -43,6 +43,7 @@ class Slot:
     claims: dict[Claim, None] = field(default_factory=dict)
     offered: dict[str, Share] = field(default_factory=dict)  # by claim, until the startd answers
     held: bool = False
+    gone: bool = False  # holds and offers may still refer to it, and another may have its name
     room: Room | None = None
 
 
@@ -159,6 +160,8 @@ class Slots:
 
     def refresh(self, slot: Slot) -> None:
         """Work out the slot's free room again."""
+        if slot.gone:
+            return
         room = None
         if (
             slot.allowed
@@ -201,6 +204,7 @@ class Slots:
         self.ranking.pop(slot, None)
         self.volatile.pop(slot, None)
         self.refresh(slot)
+        slot.gone = True
 
     def _replace_claim(
         self, startd: Startd, slot_name: str, slot: Slot | None, ad: ClassAd, now: Now

@@ -49,7 +49,7 @@ class Turnover:
             submitter, before = jobs.submitter, self._steps
             if before >= STEPS_A_REVIEW:
                 return True
-            if submitter.next_review > self._now.steady:
+            if jobs.holds >= jobs.wanted or submitter.next_review > self._now.steady:
                 continue
             if not self._free_slots(jobs) and self._steps - before >= STEPS_A_CLASS:
                 submitter.next_review = self._now.steady + REST_SECONDS  # let those behind have a turn
