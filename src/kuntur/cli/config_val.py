@@ -31,6 +31,13 @@ Print the values of knobs, or the templates that `use` offers.
   -root-config FILE   Read FILE in place of CONDOR_CONFIG
   -version, -help
 
+Ask a running daemon, in place of reading the files:
+  -master, -schedd, -startd, -collector, -negotiator
+  -name NAME          That machine's, or the one with that name; the default daemon is the master
+  -pool HOST[:PORT]   ... in that collector's pool
+  -rset 'NAME = X'    Give it a setting until it stops; -runset NAME withdraws that
+  -set 'NAME = X'     Give it one that is kept; -unset NAME withdraws that
+
 The exit status is 1 if a name has no value, and 4 if a macro function fails.
 """
 
@@ -47,8 +54,9 @@ _SWITCHES = (
     ("macro", 3),
     ("mixedcase", 3),  # names are always shown as they were written
 )
-_ABOUT_DAEMONS = "master schedd startd collector negotiator name pool address set unset rset runset"
-_UNSUPPORTED = f"{_ABOUT_DAEMONS} evaluate used unused writeconfig debug"
+_DAEMONS = (("master", 3), ("schedd", 2), ("startd", 2), ("collector", 3), ("negotiator", 2))
+_CHANGES = (("set", 3), ("unset", 3), ("rset", 2), ("runset", 2))
+_UNSUPPORTED = "address evaluate used unused writeconfig debug"
 
 
 class _Options:
@@ -58,6 +66,9 @@ class _Options:
         self.subsystem = "TOOL"
         self.local_name: str | None = None
         self.environ = dict(os.environ)
+        self.daemon = self.change = ""
+        self.name: str | None = None
+        self.pool: str | None = None
         while arguments.advance():
             if not arguments.is_flag:
                 self.words.append(arguments.word)
@@ -69,8 +80,22 @@ class _Options:
                 self.local_name = arguments.value("a name")
             elif arguments.flag("root-config", 4):
                 self.environ["CONDOR_CONFIG"] = arguments.value("a file")
-            else:
+            elif not self._take_about_daemon(arguments):
                 raise arguments.unknown(_UNSUPPORTED.split())
+
+    def _take_about_daemon(self, arguments: Arguments) -> bool:
+        if daemon := next((name for name, least in _DAEMONS if arguments.flag(name, least)), None):
+            self.daemon = daemon.upper()
+        elif change := next((name for name, least in _CHANGES if arguments.flag(name, least)), None):
+            self.change = change
+        elif arguments.flag("name"):
+            self.name = arguments.value("a name")
+        elif arguments.flag("pool"):
+            self.pool = arguments.value("the address of a collector")
+        else:
+            return False
+        self.daemon = self.daemon or "MASTER"
+        return True
 
 
 @command(USAGE)
@@ -84,6 +109,8 @@ def main(arguments: Arguments) -> int:
         return 0
     if not options.words and not options.switches.keys() & {"dump", "summary", "config"}:
         raise KunturError("name a knob", remedy="See -help.")
+    if options.daemon:
+        return _ask_daemon(options)
     try:
         config = load_config(options.subsystem, options.environ, local_name=options.local_name)
         for warning in config.warnings:
@@ -93,6 +120,23 @@ def main(arguments: Arguments) -> int:
         sys.stdout.flush()
         print(f"ERROR: {error}", file=sys.stderr)
         return EXIT_FUNCTION_FAILED
+
+
+def _ask_daemon(options: _Options) -> int:
+    from kuntur.cli.daemon_config import DaemonConfig, change_settings, find_daemon
+
+    switches = options.switches
+    if switches.keys() & {"macro", "default"} or options.local_name or options.subsystem != "TOOL":
+        raise KunturError(
+            "-macro, -default, -subsystem and -local-name are about the files, not a running daemon",
+            remedy="Leave them out, or name no daemon.",
+        )
+    daemon = find_daemon(options.daemon, options.name, options.pool, options.environ)
+    if options.change:
+        change_settings(daemon, options.change, options.words)
+        return 0
+    config = DaemonConfig(daemon, options.words, everything=bool(switches.keys() & {"dump", "summary"}))
+    return _show(config, options.words, switches)
 
 
 def _show(config: Config, words: list[str], switches: dict[str, str]) -> int:

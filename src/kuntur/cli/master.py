@@ -41,13 +41,13 @@ def main(arguments: Arguments) -> int:
         _write_pid(pid_file, LocalPool(load_config()).start())
         return 0
 
-    from kuntur.daemon.base import LOG_TO_TERMINAL_VARIABLE, run
-    from kuntur.master.shell import Master
+    from kuntur.daemon.base import LOG_TO_TERMINAL_VARIABLE
+    from kuntur.master import shell
 
     if to_terminal:
         os.environ[LOG_TO_TERMINAL_VARIABLE] = "1"
     _write_pid(pid_file, os.getpid())
-    return run(Master)
+    return shell.main()
 
 
 def _write_pid(path: str | None, pid: int) -> None:

@@ -1,4 +1,4 @@
-"""The life of a daemon: it starts, rereads its configuration, proves to its master that it lives, and stops."""
+"""The life of a daemon: it starts, rereads its configuration, shows its master that it lives, and stops."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import gc
 import logging
 import os
 import signal
-import socket
 import sys
 import time
 from enum import IntEnum
@@ -19,16 +18,17 @@ from setproctitle import setproctitle
 from kuntur import CONDOR_VERSION, __version__
 from kuntur.classad import AdText, quote
 from kuntur.classad.usermaps import use_config
-from kuntur.config import Config, load_config
-from kuntur.daemon.logs import open_log
+from kuntur.config import Config
+from kuntur.daemon import overrides, reconfig
+from kuntur.daemon.limits import raise_open_files
+from kuntur.daemon.logs import Logs
+from kuntur.daemon.pipe import PIPE_VARIABLE, PipeToMaster, Reconfigured
 from kuntur.errors import KunturError
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Request
 from kuntur.wire.server import Server
 
-MASTER_PIPE_VARIABLE = "KUNTUR_MASTER_PIPE"
 LOG_TO_TERMINAL_VARIABLE = "KUNTUR_LOG_TO_TERMINAL"
-HEARTBEAT_SECONDS = 3.0
 EXIT_CANNOT_START = 4
 
 log = logging.getLogger("kuntur.daemon")
@@ -63,7 +63,12 @@ class Daemon:
         self.started_at = int(time.time())
         self.server = Server(config)
         self.server.operation("ping", Request, self._ping)
+        self.server.operation("config", reconfig.ShowConfig, self._show_config)
+        self.server.operation("set_config", overrides.SetConfig, self._set_config)
+        self.server.operation("reconfig", Request, self._reconfig)
         self.stopping: Shutdown | None = None
+        self._runtime_settings: overrides.Values = {}
+        self._setting = asyncio.Lock()
         self._exit_status: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
     async def start(self) -> None:
@@ -95,17 +100,61 @@ class Daemon:
             self.stopping = how
             self.stop(how)
 
-    def reread_config(self) -> None:
+    def reread_config(self) -> Reconfigured:
         try:
-            config = load_config(self.subsystem)
-            self.reconfigure(config)
-            self.server.reconfigure(config)
-        except KunturError as error:
+            config = reconfig.read_config(self.subsystem, self._runtime_settings)
+            reconfig.refuse_new_mistakes(self.config, config)
+            needs_restart = reconfig.keep_until_restart(self.config, config)
+            self._take_up(config)
+        except (KunturError, OSError) as error:
             log.error("keeping the old configuration: %s", error)
-            return
+            return Reconfigured(problem=str(error))
+        log.info("the configuration was read again")
+        if needs_restart:
+            log.warning("these take effect only after a restart: %s", ", ".join(needs_restart))
+        return Reconfigured(needs_restart)
+
+    async def reconfigured(self, own: Reconfigured) -> dict[str, Reconfigured]:
+        """The outcome of the reconfig just made, by subsystem: a master adds its daemons'."""
+        return {self.subsystem: own}
+
+    def _take_up(self, config: Config) -> None:
+        old, logs = self.config, Logs(config, LOG_TO_TERMINAL_VARIABLE in os.environ)
+        try:
+            self.server.reconfigure(config)
+            self.reconfigure(config)
+        except (KunturError, OSError):
+            logs.close()
+            self.server.reconfigure(old)
+            use_config(old)
+            raise
         self.config = config
         use_config(config)
-        log.info("the configuration was read again")
+        logs.install()
+
+    async def _reconfig(self, caller: Caller, request: Request) -> dict[str, Reconfigured]:
+        log.info("%s asks for a reconfig", caller)
+        return await self.reconfigured(self.reread_config())
+
+    def _show_config(self, caller: Caller, request: reconfig.ShowConfig) -> dict[str, object]:
+        return reconfig.show_config(self.config, request)
+
+    async def _set_config(self, caller: Caller, request: overrides.SetConfig) -> dict[str, object]:
+        """The setting is tried, so that it cannot spoil the next reconfig, at which it takes effect."""
+        async with self._setting:
+            config, runtime, stored = self.config, self._runtime_settings, None
+            overrides.check_permitted(config, request, lambda level: self.server.access.allows(caller, level))
+            if request.persistent:
+                stored = overrides.changed(overrides.read_persistent(config), request)
+            else:
+                runtime = overrides.changed(runtime, request)
+            if request.value is not None:
+                reconfig.refuse_new_mistakes(config, reconfig.read_config(self.subsystem, runtime, stored))
+            if stored is not None:
+                await asyncio.to_thread(overrides.write_persistent, config, stored)
+            self._runtime_settings = runtime
+        log.info("%s %s %s", caller, "withdrew" if request.value is None else "set", request.name)
+        return {}
 
     def _ping(self, caller: Caller, request: Request) -> dict[str, object]:
         return {
@@ -120,40 +169,24 @@ class Daemon:
     async def _live(self) -> int:
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(self._on_bug)
-        if descriptor := os.environ.pop(MASTER_PIPE_VARIABLE, None):
-            os.set_inheritable(int(descriptor), False)
+        descriptor = os.environ.pop(PIPE_VARIABLE, None)
+        patience = self.config.get_float("SHUTDOWN_FAST_TIMEOUT")
+        master = PipeToMaster(int(descriptor), patience) if descriptor else None
         await self.start()
         await self.server.serve()
         for number, how in SHUTDOWN_SIGNALS.items():
             loop.add_signal_handler(number, self.shut_down, how)
         loop.add_signal_handler(signal.SIGHUP, self.reread_config)
-        if descriptor:
-            self._attend_master(socket.socket(fileno=int(descriptor)))
+        if master:
+            master.attend(self.reread_config, lambda: self.shut_down(Shutdown.FAST))
         log.info("%s is up (pid %d, Kuntur %s)", self.name, os.getpid(), __version__)
+        log.debug("its configuration is from: %s", ", ".join(self.config.files) or "the defaults")
         gc.freeze()
         status = await self._exit_status
         await self.close()
         await self.server.close()
         log.info("exiting with status %d", status)
         return status
-
-    def _attend_master(self, pipe: socket.socket) -> None:
-        loop = asyncio.get_running_loop()
-        pipe.setblocking(False)
-
-        def on_master_gone() -> None:
-            loop.remove_reader(pipe)
-            self.shut_down(Shutdown.FAST)
-
-        def beat() -> None:
-            try:
-                pipe.send(b".")
-            except OSError:
-                log.debug("the master is not listening")
-            loop.call_later(HEARTBEAT_SECONDS, beat)
-
-        loop.add_reader(pipe, on_master_gone)
-        beat()
 
     def _on_bug(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         """State may be half changed, so the daemon leaves, and its master starts a sound one."""
@@ -177,8 +210,9 @@ def run(daemon_type: type[Daemon]) -> int:
         return await daemon_type(config)._live()
 
     try:
-        config = load_config(daemon_type.subsystem)
-        open_log(config, log_to_terminal)
+        config = reconfig.read_config(daemon_type.subsystem)
+        Logs(config, log_to_terminal).install()
+        raise_open_files(config)
         return uvloop.run(live(config))
     except (KunturError, OSError) as error:
         if logging.getLogger().handlers and not log_to_terminal:

@@ -16,6 +16,7 @@ import msgspec
 from kuntur import transfer
 from kuntur.classad import AdText
 from kuntur.config import Config
+from kuntur.daemon.limits import restore_open_files
 from kuntur.errors import KunturError
 from kuntur.starter.channel import Channel
 from kuntur.starter.container_trial import try_containers
@@ -216,6 +217,7 @@ class Starters:
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
+            restore_open_files(process.pid)
             control.setblocking(False)
             try:
                 while report := await _receive(control):

@@ -1,6 +1,5 @@
 import sys
 
-from kuntur.daemon.base import run
-from kuntur.master.shell import Master
+from kuntur.master.shell import main
 
-sys.exit(run(Master))
+sys.exit(main())

@@ -9,14 +9,20 @@ import signal
 import socket
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import msgspec
+
 from kuntur.config import Config
-from kuntur.daemon.base import EXIT_CANNOT_START, MASTER_PIPE_VARIABLE, SHUTDOWN_SIGNALS, Shutdown
+from kuntur.daemon.base import EXIT_CANNOT_START, SHUTDOWN_SIGNALS, Shutdown
+from kuntur.daemon.limits import inherited_open_files
+from kuntur.daemon.pipe import HEARTBEAT_SECONDS, PIPE_VARIABLE, RECONFIG, Reconfigured
 
 FREE_RESTARTS = 2
 FIRST_PAUSE_SECONDS = 0.25
+RECONFIG_SECONDS = 30.0
 
 log = logging.getLogger("kuntur.master")
 
@@ -34,10 +40,11 @@ class Patience:
     @classmethod
     def of(cls, config: Config, subsystem: str) -> Patience:
         number = config.get_float
+        silence = number(f"{subsystem}_NOT_RESPONDING_TIMEOUT", number("NOT_RESPONDING_TIMEOUT"))
         return cls(
-            silence=number(f"{subsystem}_NOT_RESPONDING_TIMEOUT", number("NOT_RESPONDING_TIMEOUT")),
+            silence=max(silence, 2 * HEARTBEAT_SECONDS),
             constant=number("MASTER_BACKOFF_CONSTANT"),
-            factor=number("MASTER_BACKOFF_FACTOR"),
+            factor=min(max(number("MASTER_BACKOFF_FACTOR"), 1), 1000),
             ceiling=number("MASTER_BACKOFF_CEILING"),
             recovery=number("MASTER_RECOVER_FACTOR"),
             graceful=number("SHUTDOWN_GRACEFUL_TIMEOUT"),
@@ -52,114 +59,158 @@ class Patience:
         return min(self.ceiling, self.constant + FIRST_PAUSE_SECONDS * growth)
 
 
+class _Timer:
+    def __init__(self) -> None:
+        self._handle: asyncio.TimerHandle | None = None
+
+    def set(self, seconds: float, ring: Callable[[], None]) -> None:
+        self.cancel()
+        self._handle = asyncio.get_running_loop().call_later(seconds, ring)
+
+    def cancel(self) -> None:
+        if self._handle:
+            self._handle.cancel()
+
+
 class Child:
     def __init__(self, subsystem: str, patience: Patience, on_change: Callable[[], None]) -> None:
         self.subsystem = subsystem
         self.patience = patience
+        self.wanted = False
         self.ready = False
         self.cannot_start = False
         self.process: subprocess.Popen[bytes] | None = None
+        self.exit_status: int | None = None
         self._name = f"the {subsystem.lower()}"
         self._on_change = on_change
         self._loop = asyncio.get_running_loop()
-        self._wanted = False
         self._stopping: Shutdown | None = None
         self._deaths = 0
         self._started = self._heard = 0.0
-        self._timer: asyncio.TimerHandle | None = None
+        self._pulse, self._next_step = _Timer(), _Timer()
+        self._unread = b""
+        self._askers: deque[asyncio.Future[Reconfigured]] = deque()
 
     def start(self) -> None:
-        self._wanted = True
+        """At once, even if it was waiting out its back-off."""
+        self.wanted = True
         if self.process is None:
+            self._next_step.cancel()
             self._spawn()
 
     def stop(self, how: Shutdown) -> None:
-        self._wanted = False
+        self.wanted = False
         if self.process is None:
-            self._set_timer(None)
-        elif self._stopping is None or how > self._stopping:
-            self._stopping = how
-            self.signal(next(number for number, meaning in SHUTDOWN_SIGNALS.items() if meaning is how))
-            if how is Shutdown.GRACEFUL:
-                self._set_timer(self.patience.graceful, self._hurry)
-            elif how is Shutdown.FAST:
-                self._set_timer(self.patience.fast, lambda: self._kill("did not stop in time"))
+            self._next_step.cancel()
+        else:
+            self._tell_to_stop(how)
 
-    def signal(self, number: int) -> None:
-        """One that is still starting has no handlers yet, and nothing to save."""
-        if self.process and (self.ready or number != signal.SIGHUP):
-            os.kill(self.process.pid, number if self.ready else signal.SIGKILL)
+    def kill(self) -> None:
+        if self.process:
+            os.kill(self.process.pid, signal.SIGKILL)
+
+    def reconfigure(self) -> asyncio.Future[Reconfigured]:
+        """One that is still starting finds the order waiting. One that starts later reads the files."""
+        answer: asyncio.Future[Reconfigured] = self._loop.create_future()
+        if self.process is None:
+            answer.set_result(Reconfigured())
+            return answer
+        try:
+            self._pipe.send(RECONFIG)
+            self._askers.append(answer)
+        except OSError as error:
+            log.debug("%s takes no orders: %s", self._name, error)
+        silence = Reconfigured(problem=f"it has not answered in {RECONFIG_SECONDS:g} s")
+        self._loop.call_later(RECONFIG_SECONDS, _settle, answer, silence)
+        return answer
+
+    def _tell_to_stop(self, how: Shutdown) -> None:
+        if self.process is None or (self._stopping and how <= self._stopping):
+            return
+        self._stopping = how
+        self._listen()
+        log.debug("telling %s to make a %s shutdown", self._name, how.name.lower())
+        number = next(number for number, meaning in SHUTDOWN_SIGNALS.items() if meaning is how)
+        # One that is still starting has no handlers yet, and nothing to save.
+        os.kill(self.process.pid, number if self.ready else signal.SIGKILL)
+        if how is Shutdown.GRACEFUL:
+            self._next_step.set(self.patience.graceful, lambda: self._tell_to_stop(Shutdown.FAST))
+        elif how is Shutdown.FAST:
+            self._next_step.set(self.patience.fast, lambda: self._give_up("did not stop in time"))
 
     def _spawn(self) -> None:
-        ours, theirs = socket.socketpair()
         self._started = self._heard = self._loop.time()
+        self._pipe, theirs = socket.socketpair()
         try:
-            with theirs:
+            with theirs, inherited_open_files():
                 self.process = subprocess.Popen(
                     [sys.executable, "-P", "-m", f"kuntur.{self.subsystem.lower()}"],
-                    env=os.environ | {MASTER_PIPE_VARIABLE: str(theirs.fileno())},
+                    env=os.environ | {PIPE_VARIABLE: str(theirs.fileno())},
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
                     process_group=0,  # a terminal's Ctrl-C is for the master, which stops them in order
                 )
         except OSError as error:
-            ours.close()
+            self._pipe.close()
             self._restart_later(f"could not be started: {error}")
             return
-        ours.setblocking(False)
+        self._pipe.setblocking(False)
         ended = os.pidfd_open(self.process.pid)
-        self._loop.add_reader(ours.fileno(), self._listen, ours)
-        self._loop.add_reader(ended, self._on_exit, ended, ours)
-        self._set_timer(self.patience.silence, lambda: self._check_pulse(ours))
+        self._loop.add_reader(self._pipe.fileno(), self._listen)
+        self._loop.add_reader(ended, self._on_exit, ended)
+        self._pulse.set(self.patience.silence, self.check_pulse)
         log.info("started %s (pid %d)", self._name, self.process.pid)
 
-    def _listen(self, pipe: socket.socket) -> None:
+    def _listen(self) -> None:
         try:
-            alive = pipe.recv(4096)
+            data = self._pipe.recv(1 << 16)
         except BlockingIOError:
             return
         except OSError:
-            alive = b""
-        if not alive:
-            self._loop.remove_reader(pipe.fileno())
+            data = b""
+        if not data:
+            self._loop.remove_reader(self._pipe.fileno())
             return
         self._heard = self._loop.time()
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for line in filter(None, lines):
+            _settle(self._askers.popleft(), msgspec.json.decode(line, type=Reconfigured))
         if not self.ready:
+            log.debug("%s is ready, after %.2f s", self._name, self._heard - self._started)
             self.ready, self.cannot_start = True, False
-            self._on_change()
 
-    def _check_pulse(self, pipe: socket.socket) -> None:
-        self._listen(pipe)  # it may be the master that was frozen
+    def check_pulse(self) -> None:
+        if self.process is None:
+            return
+        self._listen()  # it may be the master that was frozen
         left = self._heard + self.patience.silence - self._loop.time()
         if left > 0:
-            self._set_timer(left, lambda: self._check_pulse(pipe))
+            self._pulse.set(left, self.check_pulse)
         else:
-            self._kill(f"has not responded for {self.patience.silence:g} s")
+            self._give_up(f"has not responded for {self.patience.silence:g} s")
 
-    def _hurry(self) -> None:
-        wanted = self._wanted
-        self.stop(Shutdown.FAST)
-        self._wanted = wanted
-
-    def _kill(self, why: str) -> None:
+    def _give_up(self, why: str) -> None:
         log.error("%s %s; killing it", self._name, why)
-        self.signal(signal.SIGKILL)
+        self.kill()
 
-    def _on_exit(self, ended: int, pipe: socket.socket) -> None:
+    def _on_exit(self, ended: int) -> None:
         assert self.process is not None
         self._loop.remove_reader(ended)
-        self._loop.remove_reader(pipe.fileno())
+        self._loop.remove_reader(self._pipe.fileno())
         os.close(ended)
-        pipe.close()
-        status, was_asked = self.process.wait(), self._stopping is not None
-        self.process, self.ready, self._stopping = None, False, None
+        self._pipe.close()
+        status = self.exit_status = self.process.wait()
+        was_asked = self._stopping is not None
+        self.process, self.ready, self._stopping, self._unread = None, False, None, b""
         self.cannot_start = status == EXIT_CANNOT_START
-        self._set_timer(None)
+        self._pulse.cancel()
+        self._next_step.cancel()
+        while self._askers:
+            _settle(self._askers.popleft(), Reconfigured())
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        if was_asked or not self._wanted:
+        if was_asked:
             log.info("%s %s", self._name, how)
-            if self._wanted:
-                self._spawn()
+            self.wanted, self._deaths = False, 0
         else:
             self._restart_later(how)
         self._on_change()
@@ -169,9 +220,9 @@ class Child:
         self._deaths = 1 if had_recovered else self._deaths + 1
         pause = self.patience.pause_after(self._deaths + (FREE_RESTARTS if self.cannot_start else 0))
         log.error("%s %s; restarting it in %g s", self._name, what_happened, pause)
-        self._set_timer(pause, self.start)
+        self._next_step.set(pause, self.start)
 
-    def _set_timer(self, seconds: float | None, ring: Callable[[], None] | None = None) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = self._loop.call_later(seconds, ring) if ring and seconds is not None else None
+
+def _settle(answer: asyncio.Future[Reconfigured], outcome: Reconfigured) -> None:
+    if not answer.done():
+        answer.set_result(outcome)

@@ -6,7 +6,7 @@ from math import exp, inf
 
 from kuntur.classad import AdText, ClassAd, Expr
 from kuntur.daemon.clock import Now
-from kuntur.startd import ads, emptying, links, offers, runs
+from kuntur.startd import ads, checkpoints, emptying, links, offers, runs
 from kuntur.startd.claims import dismiss_successor
 from kuntur.startd.effects import Effect, Exit, TakeReadings
 from kuntur.startd.layout import Layout
@@ -148,6 +148,12 @@ class StartdCore:
 
     def on_vacate(self, slot: str, haste: Haste, now: Now) -> int:
         return emptying.vacate(self._at(now), slot, haste)
+
+    def on_checkpoint(self, slot: str, dry_run: bool, now: Now) -> list[dict[str, object]]:
+        claims = emptying.claims_on(self._at(now), slot)
+        if not dry_run:
+            checkpoints.ask_for_checkpoints(self.machine, claims)
+        return checkpoints.describe_runs(self.machine, claims)
 
     def on_drain(self, haste: Haste, reason: str, resume: bool, check: Expr | None, now: Now) -> str:
         return emptying.drain(self._at(now), haste, reason, resume, check)

@@ -110,6 +110,7 @@ class Startd(Daemon):
         self._cron.configure(probes)
         self.server.operation("slots", requests.Slots, self._slots)
         self.server.operation("vacate", requests.Vacate, self._vacate)
+        self.server.operation("checkpoint", requests.Checkpoint, self._checkpoint)
         self.server.operation("drain", requests.Drain, self._drain)
         self.server.operation("cancel_drain", requests.CancelDrain, self._cancel_drain)
         amounts = ", ".join(f"{name} {amount}" for name, amount in layout.inventory.total.amounts.items())
@@ -117,9 +118,6 @@ class Startd(Daemon):
         self.perform()
 
     def reconfigure(self, config: Config) -> None:
-        for knob in ("EXECUTE", "STARTD_NAME"):
-            if config.get(knob) != self.config.get(knob):
-                raise config.error(knob, f"{knob} cannot change while the startd runs", "Restart the startd.")
         policy, probes, inventory = read_policy(config), read_probes(config), take_inventory(config)
         if self.core.machine.claims and not config.is_set("DISK"):
             # What running jobs have written is part of their shares.
@@ -244,6 +242,11 @@ class Startd(Daemon):
         log.info("%s vacated %d claim(s)", caller, count)
         self.perform()
         return {"claims": count}
+
+    def _checkpoint(self, caller: Caller, request: requests.Checkpoint) -> list[dict[str, object]]:
+        runs = self.core.on_checkpoint(request.slot, request.dry_run, now())
+        self.perform()
+        return runs
 
     def _drain(self, caller: Caller, request: requests.Drain) -> dict[str, str]:
         check = parse(request.check) if request.check else None

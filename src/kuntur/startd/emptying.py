@@ -5,6 +5,7 @@ from __future__ import annotations
 from kuntur.classad import Expr, is_true
 from kuntur.errors import KunturError
 from kuntur.startd.ads import describe
+from kuntur.startd.checkpoints import ask_for_checkpoints
 from kuntur.startd.claims import await_schedd, dismiss_successor
 from kuntur.startd.policing import evict, police
 from kuntur.startd.runs import limit_wait_at_shutdown
@@ -13,14 +14,20 @@ from kuntur.startd.state import Claim, Drain, Haste, Machine
 FAST_SHUTDOWN_SECONDS = 2.0
 
 
-def vacate(machine: Machine, slot_name: str, haste: Haste) -> int:
-    """End the claims on a slot and its parts, or on all slots, and return how many there were."""
+def claims_on(machine: Machine, slot_name: str) -> list[Claim]:
+    """The claims on a slot and its parts, or on all slots."""
     claims = list(machine.claims.values())
     if slot_name:
         slot = machine.slots.get(slot_name) or machine.slots.get(f"{slot_name}@{machine.name}")
         if slot is None:
             raise KunturError(f"{machine.name} has no slot {slot_name!r}", remedy="condor_status lists them.")
         claims = [claim for claim in claims if slot in (claim.slot, claim.slot.parent)]
+    return claims
+
+
+def vacate(machine: Machine, slot_name: str, haste: Haste) -> int:
+    """End those claims, and return how many there were."""
+    claims = claims_on(machine, slot_name)
     for claim in claims:
         claim.retiring = claim.retiring or "an administrator vacated the slot"
         machine.touch(claim.slot)
@@ -60,6 +67,10 @@ def cancel_drain(machine: Machine, request_id: str) -> None:
 def shut_down(machine: Machine, haste: Haste) -> None:
     machine.stopping = haste
     close_machine(machine, haste)
+    if haste is Haste.GRACEFUL:
+        # An evicted job has had its signal. One that may still retire could be cut short by a fast shutdown.
+        retiring = [claim for claim in machine.claims.values() if claim.run and not claim.run.evicted_because]
+        ask_for_checkpoints(machine, retiring)
     for claim in machine.claims.values():
         limit_wait_at_shutdown(machine, claim)
         if haste is Haste.FAST:

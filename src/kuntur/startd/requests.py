@@ -21,6 +21,11 @@ class Vacate(Request, frozen=True):
     how: Literal["graceful", "quick", "fast"] = "graceful"
 
 
+class Checkpoint(Request, frozen=True):
+    slot: Text = ""  # all, if empty
+    dry_run: bool = False  # only list the running jobs
+
+
 class Drain(Request, frozen=True):
     how: Literal["graceful", "quick", "fast"] = "graceful"
     reason: Text = ""

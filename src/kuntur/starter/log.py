@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import time
 
+from kuntur import logfile
 from kuntur.starter.settings import Settings
 
 
 def write_log(settings: Settings, text: str) -> None:
-    line = f"{time.strftime('%m/%d/%y %H:%M:%S')} (pid:{os.getpid()}) {text}\n"
+    line = f"{time.strftime('%m/%d/%y %H:%M:%S')} (pid:{os.getpid()}) {text}"
     try:
-        with open(settings.log, "ab", buffering=0) as file:
-            file.write(line.encode(errors="backslashreplace"))
-            if 0 < settings.log_limit < file.tell():
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.path.samestat(os.fstat(file.fileno()), os.stat(settings.log)):
-                    os.rename(settings.log, f"{settings.log}.old")
+        logfile.append(settings.log, logfile.encode(line), settings.log_limit, settings.logs_kept)
     except OSError:
         pass  # a full disk must not keep a starter from its job

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from kuntur.config import Config
+from kuntur.config.logs import debug_flags, log_limits
 from kuntur.config.settings import Setting
 from kuntur.errors import KunturError
 from kuntur.jobs.words import split_arguments, split_environment
@@ -16,6 +17,7 @@ _SHORTEST_INTERVAL = 0.05
 class Settings(Record, frozen=True):
     log: str
     log_limit: int
+    logs_kept: int
     verbose: bool
     update_interval: float
     limit_interval: float
@@ -53,11 +55,12 @@ def read_settings(config: Config) -> Settings:
             f"Kuntur does not support CGROUP_MEMORY_LIMIT_POLICY = {policy}",
             "Use hard or none.",
         )
-    flags = f"{config.get('ALL_DEBUG')} {config.get('STARTER_DEBUG')}".upper()
+    log_limit, logs_kept = log_limits(config, "STARTER")
     return Settings(
         log=config.require("STARTER_LOG"),
-        log_limit=config.get_int("MAX_DEFAULT_LOG", 10 << 20),
-        verbose="D_FULLDEBUG" in flags or "D_ALL" in flags,
+        log_limit=log_limit,
+        logs_kept=logs_kept,
+        verbose="FULLDEBUG" in debug_flags(config, "STARTER")[0],
         update_interval=max(config.get_float("STARTER_UPDATE_INTERVAL"), _SHORTEST_INTERVAL),
         limit_interval=max(config.get_float("STARTER_LIMIT_INTERVAL"), _SHORTEST_INTERVAL),
         cleanup_grace=config.get_float("STARTER_CLEANUP_GRACE"),

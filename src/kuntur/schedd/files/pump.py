@@ -24,6 +24,7 @@ class Pump:
         self._streaming: web.StreamResponse | None = None
         self._pending = bytearray()
         self._body_read = False
+        self.sent_bytes = 0
 
     async def run(self, channel: Channel, order: Record, may_commit: Callable[[], None]) -> bytes:
         """Give the worker's result. `may_commit` raises if the staged files must not take effect."""
@@ -37,6 +38,7 @@ class Pump:
                 channel.write(packet(Kind.COMMIT))
                 continue
             self._pending += payload
+            self.sent_bytes += len(payload)
             if len(self._pending) > _WHOLE_REPLY_BYTES:
                 await self._flush()
 

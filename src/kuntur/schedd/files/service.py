@@ -35,8 +35,10 @@ MAX_SMALL_WRITES = 32  # appends to logs at once, and likewise to streamed outpu
 ABANDONED_CHECK_SECONDS = 2.0
 _JOB_ID = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
 _CUT = (OSError, HttpProcessingError, web.RequestPayloadError)
+_LOGGED_TRANSFERS = {"list": "input", "file": "input file", "output": "output", "checkpoint": "checkpoint"}
 
 log = logging.getLogger("kuntur.files")
+stats = logging.getLogger("kuntur.shadow.stats")
 
 
 class QueueView(Protocol):
@@ -125,13 +127,16 @@ class FileService:
         task = asyncio.current_task()
         assert task is not None
         self._requests[ticket] = task
-        pump, result = Pump(request, self._patience), None
+        pump, result, began = Pump(request, self._patience), None, time.monotonic()
         try:
             result = await self._pump(pump, job, order, lambda: self._current(ticket))
             if "checkpoint" in result:
                 await self._queue.record(
                     run.cluster, run.proc, {"CheckpointNumber": str(result["checkpoint"])}
                 )
+            if kind := _LOGGED_TRANSFERS.get(action):
+                moved, seconds = pump.sent_bytes + request.content.total_bytes, time.monotonic() - began
+                stats.info("job %s: %s, %d bytes in %.3f s", run, kind, moved, seconds)
             return await pump.finish()
         except _CUT as error:
             log.info("a transfer (%s) of job %s was cut: %r", action, run, error)

@@ -1,0 +1,42 @@
+"""The format of a spool as a whole. It goes up whenever that of anything in the spool does."""
+
+from __future__ import annotations
+
+import os
+
+from kuntur.errors import KunturError
+
+FILE_NAME = "spool_version"
+FORMAT = 1
+_WORDS = "kuntur spool format"
+
+
+def check_format(spool: str) -> bool:
+    """Refuse a spool that this release must not touch, and say whether its format is written down."""
+    path = os.path.join(spool, FILE_NAME)
+    try:
+        with open(path, errors="replace") as file:
+            words, _, number = file.readline(200).strip().rpartition(" ")
+    except FileNotFoundError:
+        return False
+    if words != _WORDS or not number.isdecimal():
+        raise KunturError(
+            "this is not a spool of Kuntur's; it may be HTCondor's",
+            file=path,
+            remedy="It has not been changed. Set SPOOL to a folder of its own.",
+        )
+    if int(number) > FORMAT:
+        raise KunturError(
+            f"this spool has format {number}, and this release of Kuntur reads formats up to {FORMAT}",
+            file=path,
+            remedy="It has not been changed. Install the release that wrote it, or a later one.",
+        )
+    return True
+
+
+def write_format(spool: str) -> None:
+    path = os.path.join(spool, FILE_NAME)
+    with open(f"{path}.part", "w") as file:
+        print(_WORDS, FORMAT, file=file, flush=True)
+        os.fsync(file.fileno())
+    os.rename(file.name, path)
