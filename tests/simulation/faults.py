@@ -90,6 +90,10 @@ def break_a_scratch_folder(pool):
     _for_a_while(pool, pool.world.random.choice(pool.startds), "fails_setups")
 
 
+def use_a_desktop(pool):
+    _for_a_while(pool, pool.world.random.choice(pool.startds), "owner_is_typing")
+
+
 def kill_a_log_writer(pool):
     pool.world.random.choice(pool.schedds).tears_next_append = True
 
@@ -139,6 +143,7 @@ FAULTS = {
     fill_a_spool: 1,
     fill_a_home: 1,
     break_a_scratch_folder: 1,
+    use_a_desktop: 1,
     kill_a_log_writer: 1,
     meddle_with_a_job: 5,
     empty_a_machine: 1,

@@ -112,8 +112,10 @@ class Pool:
         self.network.repeat_chance = self.lost_reply_chance = 0.0
         for schedd in self.schedds:
             schedd.disk.spool_is_full = schedd.disk.home_is_full = schedd.tears_next_append = False
+        for startd in self.startds:
+            startd.fails_setups = startd.owner_is_typing = False
         for daemon in self.daemons:
-            daemon.fuse, daemon.fails_setups = inf, False
+            daemon.fuse = inf
             daemon.thaw()
             daemon.restart()
 

@@ -11,8 +11,10 @@ from simulation.users import Plan
 FAULTY_SECONDS = 30.0
 # For leases to end, and for machines and schedds that were found wanting to be tried again.
 RECOVERY_SECONDS = 240.0
+ENDLESS = 1e6  # such a job is removed once the faults stop, so a lost order to stop it would show
 NEGOTIATOR_KNOBS = ("", "", "PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio * 1.0001\n")
 LIMIT_KNOBS = "LICENCE_LIMIT = 1\n"
+DESKTOP = "START = KeyboardIdle > 60\n"
 STARTD_KNOBS = (
     "",
     "",
@@ -20,6 +22,8 @@ STARTD_KNOBS = (
     'RANK = Owner == "bob"\n',
     'RANK = Owner == "bob"\nMAXJOBRETIREMENTTIME = 4\n',
     "CLAIM_WORKLIFE = 2\n",
+    f"{DESKTOP}WANT_SUSPEND = true\nSUSPEND = KeyboardIdle < 60\nCONTINUE = KeyboardIdle > 60\n",
+    f"{DESKTOP}PREEMPT = KeyboardIdle < 60\nWANT_HOLD = RequestCpus > 1\n",
 )
 COMMANDS = (
     *("",) * 4,
@@ -27,6 +31,7 @@ COMMANDS = (
     "max_retries = 2",
     "concurrency_limits = licence",
     "priority = 5",
+    "on_exit_hold = ExitCode != 0",
     "universe = local",
 )
 
@@ -77,7 +82,7 @@ def _plan_work(pool):
         plan = Plan(
             owner=random.choice(("alice", "bob")),
             count=random.randint(1, 3),
-            runs_for=random.choice((0.01, 0.5, 3, 8, 25)),
+            runs_for=random.choice((0.01, 0.5, 3, 8, 25, ENDLESS)),
             lingers_for=random.choice((0.01, 0.01, 4)),
             failures=random.randrange(2),
             cpus=random.choice((1, 1, 2)),
@@ -87,7 +92,7 @@ def _plan_work(pool):
         )
         when = random.uniform(0, FAULTY_SECONDS / 2) if number else 0.1
         pool.world.after(when, pool.submit_many, plan, random.choice(pool.schedds))
-        seconds += plan.count * plan.runs_for
+        seconds += plan.count * (plan.runs_for if plan.runs_for < ENDLESS else 0)
     return seconds
 
 
@@ -110,9 +115,12 @@ def _plan_faults(pool, counts):
 
 
 def _look_after_jobs(pool):
-    """Users release and continue all that is held or suspended."""
+    """Users remove what is endless, and release or continue the rest."""
     for job in pool.jobs:
-        if job.is_held():
+        if job.plan.runs_for == ENDLESS:
+            if job.stored and job.stored_status != Status.REMOVED and not job.in_history:
+                job.ask_to("remove")
+        elif job.is_held():
             job.ask_to("release")
         elif job.stored_status == Status.SUSPENDED:
             job.ask_to("continue")

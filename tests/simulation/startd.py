@@ -17,7 +17,7 @@ class Startd(Process):
     def __init__(self, pool, host, cpus, knobs):
         super().__init__(pool, host, host.name)
         self.cpus, self.memory = cpus, cpus * settings.MEMORY_PER_CPU
-        self.fails_setups = False
+        self.fails_setups = self.owner_is_typing = False
         self.starters = {}  # by claim
         self.reports = []  # all that were ever sent, each with its schedd's key
         self._settings = settings.for_startd(cpus, knobs)
@@ -81,7 +81,8 @@ class Startd(Process):
             case effects.HangUp(key):
                 self._dialers.pop(key).hang_up()
             case effects.TakeReadings():
-                self.core.on_readings(Readings(keyboard_idle=100_000), self.host.now())
+                readings = Readings(keyboard_idle=0 if self.owner_is_typing else 100_000)
+                self.core.on_readings(readings, self.host.now())
             case effects.Log(text):
                 self.world.note(self, "logs:", text)
             case effects.Exit():
