@@ -45,8 +45,8 @@ def test_a_dumped_block_can_be_read_back(config_val):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["-master", "LOG"], "does not support -master"),
-        (["-rset", "A = 1"], "does not support -rset"),
+        (["-master", "LOG"], "cannot reach the master"),
+        (["-rset", "A = 1"], "cannot reach the master"),
         (["-dump", "("], "not a regular expression"),
         (["use", "ROLE:Cook"], "no template Cook"),
         (["A"], "config:6: A: macros refer to each other in a loop: A -> B -> A"),

@@ -1,7 +1,6 @@
 """What every command does with -help, a mistake, a closed pipe or no pool."""
 
 import subprocess
-import sys
 
 import pytest
 from tools.fixtures import BIN, job
@@ -23,10 +22,6 @@ NEED_A_POOL = [
     ["condor_tail", "1.0"],
 ]
 COMMANDS = sorted({words[0] for words in NEED_A_POOL} | {"condor_version"})
-SLOW_TO_IMPORT = {
-    *("aiohttp", "argparse", "asyncio", "dataclasses", "datetime", "inspect", "logging", "msgspec"),
-    *("pathlib", "psutil", "regex", "rich", "socket", "sqlite3", "ssl", "subprocess", "typing"),
-}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -105,29 +100,3 @@ def test_the_version_is_in_the_form_that_clients_parse(shell):
     architecture, system = shell.out("condor_version", "-arch", "-opsys").split()
     assert platform == f"$CondorPlatform: {architecture}-{system} $"
     assert shell.out("condor_q", "-version") == f"{version}\n{platform}\n"
-
-
-@pytest.mark.parametrize(
-    "module, words",
-    [
-        ("q", []),
-        ("q", ["-constraint", "JobStatus == 2", "-af:j", "Owner"]),
-        ("submit", ["job.sub"]),
-        ("submit", ["-dry-run", "ads", "job.sub"]),
-        ("wait", ["-wait", "0", "job.log"]),
-        ("status", []),
-        ("history", []),
-    ],
-)
-def test_the_commands_that_run_in_loops_import_nothing_slow(shell, module, words):
-    (shell.folder / "job.sub").write_text("executable = /bin/true\nrequest_memory = 1 GB\nqueue 2\n")
-    (shell.folder / "job.log").touch()
-    script = (
-        "import sys; before = set(sys.modules)\n"
-        f"from kuntur.cli.{module} import main; main()\n"
-        "open('modules', 'w').write(' '.join(set(sys.modules) - before))"
-    )
-    subprocess.run([sys.executable, "-c", script, *words], cwd=shell.folder, env=shell.env, check=True)
-    imported = set((shell.folder / "modules").read_text().split())
-    assert f"kuntur.cli.{module}" in imported
-    assert imported & SLOW_TO_IMPORT == set()

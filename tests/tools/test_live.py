@@ -5,11 +5,16 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from pool import Pool, until
 from tools.fixtures import BIN
 
+SLOW_TO_IMPORT = {
+    *("aiohttp", "argparse", "asyncio", "dataclasses", "datetime", "inspect", "logging", "msgspec"),
+    *("pathlib", "psutil", "regex", "rich", "socket", "sqlite3", "ssl", "subprocess", "typing"),
+}
 HELD = "executable = /bin/true\nhold = true\n"
 
 
@@ -218,3 +223,29 @@ def test_an_ordinary_user_asks_for_their_own_jobs_unless_told_otherwise(pool):
     assert own not in pool.out(*ordinary, "condor_q", "-allusers")
     assert own not in pool.out(*ordinary, "_CONDOR_CONDOR_Q_ONLY_MY_JOBS=false", "condor_q")
     assert " ID " in pool.out("env", "_CONDOR_CONDOR_Q_DASH_BATCH_IS_DEFAULT=false", "condor_q")
+
+
+@pytest.mark.parametrize(
+    "module, words",
+    [
+        ("q", []),
+        ("q", ["-constraint", "JobStatus == 2", "-af:j", "Owner"]),
+        ("submit", ["job.sub"]),
+        ("submit", ["-dry-run", "ads", "job.sub"]),
+        ("wait", ["-wait", "0", "job.log"]),
+        ("status", []),
+        ("history", []),
+    ],
+)
+def test_the_commands_that_run_in_loops_import_nothing_slow(pool, module, words):
+    (pool.work / "job.sub").write_text("executable = /bin/true\nrequest_memory = 1 GB\nqueue 2\n")
+    (pool.work / "job.log").touch()
+    script = (
+        "import sys; before = set(sys.modules)\n"
+        f"from kuntur.cli.{module} import main; main()\n"
+        "open('modules', 'w').write(' '.join(set(sys.modules) - before))"
+    )
+    subprocess.run([sys.executable, "-c", script, *words], cwd=pool.work, env=pool.env, check=True)
+    imported = set((pool.work / "modules").read_text().split())
+    assert f"kuntur.cli.{module}" in imported
+    assert imported & SLOW_TO_IMPORT == set()

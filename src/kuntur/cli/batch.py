@@ -34,6 +34,7 @@ class Batch:
     def __init__(self, config: Config, schedd: Schedd, counts: list[tuple[int, int]]) -> None:
         self.ids = [str(cluster) for cluster, _ in counts]
         self.total = sum(count for _, count in counts)
+        self.unmade = 0  # jobs that late materialization had yet to make at the last look
         self._config, self._schedd = config, schedd
 
     def follow(self, display: Quiet, on_poll: Callable[[], None] = lambda: None) -> None:
@@ -83,15 +84,19 @@ class Batch:
         return [found[key] for key in sorted(found)]
 
     def _look(self) -> tuple[Tally, bool]:
-        clusters = self._schedd.summary(ids=self.ids, projection=["ProcId"])["clusters"]
+        summary = self._schedd.summary(ids=self.ids, projection=["ProcId"])
+        clusters, factories = summary["clusters"], [ClassAd(texts) for texts in summary["factories"]]
 
         def count(*statuses: Status) -> int:
             return sum(cluster["counts"][status] for cluster in clusters for status in statuses)
 
         running, idle = count(Status.RUNNING, Status.SUSPENDED), count(Status.IDLE)
-        unborn = sum(cluster["unborn"] for cluster in clusters)
-        tally = Tally(self.total, running, idle + unborn, count(Status.HELD))
-        return tally, not (running or idle or (tally.held and self._expects_release()))
+        self.unmade = sum(
+            ad.get_int("TotalSubmitProcs", 0) - ad.get_int("JobMaterializeNextProcId", 0) for ad in factories
+        )
+        is_making = not all(ad.get_bool("JobMaterializeStalled") for ad in factories)
+        tally = Tally(self.total, running, idle + self.unmade, count(Status.HELD))
+        return tally, not (running or idle or is_making or (tally.held and self._expects_release()))
 
     def _expects_release(self) -> bool:
         wanted = ["PeriodicRelease", "PeriodicRemove", "HoldReasonCode"]

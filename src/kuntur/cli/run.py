@@ -73,11 +73,13 @@ def _run_file(config: Config, description: Description) -> int:
         failures = batch.failures()
         for job in failures:
             print(*describe_failure(job), sep="\n")
-        if not failures:
+        if not failures and not batch.unmade:
             print(f"{batch.total} job(s) succeeded in {time.monotonic() - began:.1f} s.")
             return 0
-        print(f"{len(failures)} of {batch.total} job(s) did not succeed.")
-        if any(job.get_int("JobStatus") == Status.HELD for job in failures):
+        if batch.unmade:
+            print(f"{batch.unmade} job(s) are not made yet, and wait for a release.")
+        print(f"{len(failures) + batch.unmade} of {batch.total} job(s) did not succeed.")
+        if batch.unmade or any(job.get_int("JobStatus") == Status.HELD for job in failures):
             first = "kuntur up, and then " if visit.pool.started_here else ""
             ids = " ".join(batch.ids)
             print(f"Held jobs stay in the queue. To go on: {first}condor_release {ids} (or condor_rm {ids}).")

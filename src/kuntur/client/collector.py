@@ -35,7 +35,7 @@ class Collector:
         return [ad for part in parts for ad in part]
 
     def relay(self, subsystem: str, name: str, operation: str, /, **arguments: object) -> Any:
-        """Call an operation of the daemon with that name; an empty name stands for the only one of its kind."""
+        """Call an operation of the daemon with that name; no name stands for the only one of its kind."""
         return self.endpoint.call(
             "relay", subsystem=subsystem, name=name, operation=operation, arguments=arguments
         )

@@ -131,8 +131,12 @@ class Actions:
         selection = Selection(request)
         for cluster in selection.clusters(self._queue):
             allowed = self.rights.may_change(caller, cluster.ad)
-            takes_all = selection.covers(cluster.id, cluster.owner) and selection.accepts(cluster.ad)
-            if allowed and takes_all and cluster.unborn and on_unborn(cluster) and not cluster.jobs:
+            takes_unborn = (
+                allowed
+                and selection.covers(cluster.id, cluster.owner)
+                and self._factories.selects_unborn(cluster, selection.constraint)
+            )
+            if takes_unborn and on_unborn(cluster) and not cluster.jobs:
                 tally[DONE] += 1
             for jobs in selection.walk(cluster, JOBS_PER_STEP):
                 tally.update(on_job(job) if allowed else DENIED for job in jobs)

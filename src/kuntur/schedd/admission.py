@@ -16,6 +16,7 @@ from kuntur.schedd.effects import Changes, ClusterRow, JobRow
 from kuntur.schedd.journal import event_rows
 from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Job, Unborn
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.records import count_hold
 from kuntur.submit.factory import Factory
 from kuntur.submit.transform import Transform
 from kuntur.wire.access import Caller
@@ -115,6 +116,7 @@ class Admission:
         job = Job(cluster, proc, ad)
         if job.status == Status.HELD:
             ad.update({"NumHolds": "1", "JobStatus": str(job.status)})
+            count_hold(ad, ad.get_int("HoldReasonCode", 0))
         elif job.status != Status.IDLE or not (ad.text("JobStatus") or "").isdecimal():
             raise KunturError(
                 f"a new job cannot have JobStatus = {ad.text('JobStatus')}", remedy="Leave it unset."

@@ -15,7 +15,7 @@ MAX_REPORTED_CHARACTERS = 16_384
 # The schedd's own. It sets them at submission, and nobody changes them.
 KEPT_BY_SCHEDD = frozenset(
     {"clusterid", "procid", "owner", "user", "mytype", "globaljobid", "qdate", "jobuniverse", "jobstatus"}
-    | {"numshadowstarts", "totalsubmitprocs"}
+    | {"numshadowstarts", "totalsubmitprocs", "numfailedtries", "failedonstartds"}
 )
 # An execution point sets only what describes a run. Anything else could steer the job's files or policy.
 _MEASURE = re.compile(
@@ -62,6 +62,11 @@ def reportable(texts: AdText) -> AdText:
         for name, text in texts.items()
         if _is_measure(name) and len(text) <= MAX_REPORTED_CHARACTERS and _is_expression(text)
     }
+
+
+def sendable(text: str) -> str:
+    """A ClassAd string may hold bytes that are not UTF-8, and a message may not."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def check_chirp(name: str, text: str) -> None:

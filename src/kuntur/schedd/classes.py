@@ -25,10 +25,6 @@ Signature = tuple[tuple[str, str], ...]
 Order = tuple[int, int, int]
 
 
-def _priority(job: Job) -> int:
-    return -job.ad.get_int("JobPrio", 0)
-
-
 class JobClass:
     def __init__(self, class_id: int, submitter: str, signature: Signature) -> None:
         self.id = class_id
@@ -44,7 +40,8 @@ class JobClass:
     def push(self, job: Job) -> None:
         if len(self._heap) > 2 * self.idle + 64:
             self._heap = sorted({entry for entry in self._heap if self._is_current(entry)})
-        heapq.heappush(self._heap, (_priority(job), job.cluster.id, job.proc, job))
+        job.order = -job.ad.get_int("JobPrio", 0)
+        heapq.heappush(self._heap, (job.order, job.cluster.id, job.proc, job))
 
     def head(self) -> tuple[Order, Job]:
         """The job that is to run next, of a class that has some."""
@@ -53,7 +50,7 @@ class JobClass:
         return entry[:3], entry[3]
 
     def _is_current(self, entry: tuple[int, int, int, Job]) -> bool:
-        return entry[3].job_class is self and entry[0] == _priority(entry[3])
+        return entry[3].job_class is self and entry[0] == entry[3].order
 
 
 def shape_of(ad: ClassAd) -> Signature:
@@ -92,7 +89,7 @@ class JobClasses:
         self.due: float | None = None
 
     def add(self, job: Job) -> None:
-        signature = () if job.submitter in LOCAL_SUBMITTERS else self._signature(job)
+        signature = self._signature(job)
         classes = self.by_submitter.setdefault(job.submitter, {})
         if (job_class := classes.get(signature)) is None:
             job_class = classes[signature] = JobClass(self._next_id, job.submitter, signature)

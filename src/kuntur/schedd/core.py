@@ -36,6 +36,7 @@ from kuntur.wire.messages.runs import Answer, Cause, Ended, Paused, Progress, Qu
 MAX_RESERVATIONS = 100_000
 MAX_LOGGED_CHARACTERS = 1024
 LOCAL_STARTS_PER_TURN = 20
+LOCAL_RETRY_SECONDS = 5.0
 
 
 class ScheddCore:
@@ -56,7 +57,7 @@ class ScheddCore:
         self._factories = Factories(queue, self.journal, self._lifecycle, self.admission)
         self.actions = Actions(queue, self._lifecycle, self.shadows, self._factories, Rights(config))
         self._may_start = _local_start_rules(config)
-        self._more_local_jobs = False
+        self._local_due: float | None = None
         self._last_cluster = saved.last_cluster
         self._reserved: dict[int, str] = {}
         self._recover(saved, now)
@@ -90,12 +91,13 @@ class ScheddCore:
                 self.queue.effects.append(ToCollector(message))
 
     def next_deadline(self, now: Now) -> float | None:
-        if self.queue.hungry or self.queue.spent_factories or self._more_local_jobs:
+        if self.queue.hungry or self.queue.spent_factories:
             return now.steady
         demand = self._classes.due if self.shadows.taking_jobs else None
         deadlines = (
             self.shadows.due,
             self.journal.due,
+            self._local_due,
             demand,
             self._advertiser.due,
             self._lifecycle.next_deadline(now),
@@ -149,6 +151,7 @@ class ScheddCore:
             self.queue.add(job)
         for job in submission.jobs:
             self._lifecycle.schedule(job, now)
+        self._factories.log_spent(now)  # the next commit may come before the next turn
 
     def on_input_spooled(self, job: Job, changes: AdText, now: Now) -> None:
         self.actions.apply_edit(job, changes, now)
@@ -242,19 +245,27 @@ class ScheddCore:
         return None
 
     def _start_local_jobs(self, now: Now) -> None:
-        self._more_local_jobs = False
+        self._local_due = None
         for universe in ON_ACCESS_POINT:
             for _ in range(LOCAL_STARTS_PER_TURN):
-                classes = self._classes.by_submitter.get(universe.name)
-                if not classes or not self.shadows.taking_jobs:
+                if universe.name not in self._classes.by_submitter or not self.shadows.taking_jobs:
                     break
-                job = classes[()].head()[1]
-                rule = self._may_start[universe]
-                if rule and not is_true(rule.evaluate(ClassAd(self._advertiser.scheduler_ad()), job.ad)):
+                if (job := self._next_local_job(universe)) is None:
+                    # What holds them back may read the clock.
+                    self._local_due = self._local_due or now.steady + LOCAL_RETRY_SECONDS
                     break
                 self.shadows.start_locally(job, now)
             else:
-                self._more_local_jobs = True
+                self._local_due = now.steady
+
+    def _next_local_job(self, universe: Universe) -> Job | None:
+        """Requirements must only not be false, since the schedd's ad lacks the sizes that a slot has."""
+        own_ad, rule = ClassAd(self._advertiser.scheduler_ad()), self._may_start[universe]
+        for _, job in sorted(one.head() for one in self._classes.by_submitter[universe.name].values()):
+            is_allowed = not rule or is_true(rule.evaluate(own_ad, job.ad))
+            if is_allowed and job.ad.get_bool("Requirements", True, own_ad):
+                return job
+        return None
 
     def _recover(self, saved: Saved, now: Now) -> None:
         for row in saved.clusters:

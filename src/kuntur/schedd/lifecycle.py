@@ -18,11 +18,11 @@ from kuntur.schedd.journal import Journal
 from kuntur.schedd.model import ACTIVE, FINISHED, Job
 from kuntur.schedd.policy import Policy, Verdict, duration_limit
 from kuntur.schedd.queue import Queue
-from kuntur.wire.messages.runs import Cause
+from kuntur.schedd.records import MAX_REASON_CHARACTERS, count_hold, note_failure
+from kuntur.wire.messages.runs import Cause, Failure
 
 DEFAULT_PREPARATION_SECONDS = 300
 REVIEWS_PER_TURN = 500
-MAX_REASON_CHARACTERS = 4096
 
 
 class Lifecycle:
@@ -60,6 +60,7 @@ class Lifecycle:
             self._wait_for_slot(job, now)
         elif job.status in ACTIVE and (limit := duration_limit(job)):
             if now.wall >= limit[0]:
+                note_failure(job.ad, Failure("run", "job", limit[1].reason))
                 self._obey(job, limit[1], now)
             else:
                 self._set_alarm(job, limit[0])
@@ -90,6 +91,7 @@ class Lifecycle:
         )
         job.retire_attribute("ReleaseReason")
         job.add("NumHolds")
+        count_hold(job.ad, code)
         if code not in (HoldCode.USER_REQUEST, HoldCode.JOB_POLICY):
             job.add("NumSystemHolds")
         self._queue.set_status(job, Status.HELD, now.wall)
@@ -130,6 +132,8 @@ class Lifecycle:
         if cause is not Cause.VACATE and job.status in ACTIVE and job.run.started:
             # A hold or a removal is logged at once, and the eviction belongs before it.
             self._journal.record(job, Event.EVICT, now.wall)
+        if cause is not Cause.VACATE and not job.ad.get_bool("WantGracefulRemoval", True):
+            fast = True
         job.run.stop, job.run.stop_fast = cause, fast or job.run.stop_fast
         self._queue.touch(job)
         self._send_stop(job)
@@ -235,7 +239,7 @@ class Lifecycle:
     def _wait_for_slot(self, job: Job, now: Now) -> None:
         earliest = 0
         if (start := _fixed_deferral_time(job.ad)) is not None:
-            latest = start + job.ad.get_int("DeferralWindow", 0) + 1
+            latest = start + max(0, job.ad.get_int("DeferralWindow", 0)) + 1
             if now.wall >= latest:
                 self._miss_deferral(job, start, now)
                 return

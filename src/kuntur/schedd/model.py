@@ -68,7 +68,7 @@ class Cluster:
 
 
 class Job:
-    __slots__ = ("ad", "cluster", "job_class", "proc", "run", "status", "submitter", "unlogged")
+    __slots__ = ("ad", "cluster", "job_class", "order", "proc", "run", "status", "submitter", "unlogged")
 
     def __init__(self, cluster: Cluster, proc: int, ad: ClassAd, run: Run | None = None) -> None:
         self.cluster = cluster
@@ -78,6 +78,7 @@ class Job:
         self.status: int = ad.get_int("JobStatus", Status.IDLE)
         self.submitter = ""
         self.job_class: JobClass | None = None  # while it waits for a slot
+        self.order = 0  # minus its JobPrio as it joined that class; the expression may say otherwise later
         self.unlogged = 0  # events recorded for it and not yet in their logs
 
     def __str__(self) -> str:

@@ -99,7 +99,8 @@ def more_memory(ad: ClassAd) -> int | None:
     current = ad.get_int("RequestMemory", 0)
     steps = ad.evaluate("RetryRequestMemory")
     if isinstance(steps, list):
-        return next((int(step) for step in steps if isinstance(step, int | float) and step > current), None)
+        larger = (step for step in steps if isinstance(step, int | float) and current + 1 <= step < 2**63)
+        return next(map(int, larger), None)
     if (wanted := ad.get_int("NextRequestMemory")) is not None:
         wanted = min(wanted, ad.get_int("MaxRequestMemory", wanted))
         return wanted if wanted > current else None

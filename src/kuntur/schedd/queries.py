@@ -8,11 +8,12 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import Any
 
-from kuntur.classad import AdText, ClassAd, is_true, parse, references
+from kuntur.classad import AdText, ClassAd, is_true, parse, references, unparse
 from kuntur.errors import KunturError
-from kuntur.jobs.codes import Universe
+from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd.committer import Committer
-from kuntur.schedd.model import Cluster, Counts, Job, no_counts
+from kuntur.schedd.factories import is_stalled
+from kuntur.schedd.model import Cluster, Counts, Job, Unborn, no_counts
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.selection import Selection, SelectionRequest
 from kuntur.wire.access import Caller
@@ -21,6 +22,10 @@ JOBS_PER_STEP = 200
 HISTORY_PAGE = 200
 SLICE_SECONDS = 0.005
 ALWAYS_SENT = ("ClusterId", "ProcId")
+OF_FACTORY = (
+    *("ClusterId", "Owner", "User", "QDate", "Cmd", "JobBatchName"),
+    *("TotalSubmitProcs", "JobMaterializeLimit", "JobMaterializeMaxIdle"),
+)
 
 
 class SummaryRequest(SelectionRequest, frozen=True):
@@ -110,6 +115,7 @@ async def summary(queue: Queue, caller: Caller, request: SummaryRequest) -> dict
     """As in HTCondor, the totals leave out the scheduler universe, where workflows' own jobs run."""
     selection, pacer = Selection(request), Pacer()
     everyone, mine, selected, clusters = no_counts(), no_counts(), no_counts(), []
+    factories = []
     for cluster in queue.clusters.values():
         if _is_counted(cluster):
             _add(everyone, cluster.counts)
@@ -119,6 +125,8 @@ async def summary(queue: Queue, caller: Caller, request: SummaryRequest) -> dict
         counts, ends = await _count(cluster, selection, pacer)
         if _is_counted(cluster):
             _add(selected, counts)
+        if cluster.unborn and request.projection and selection.covers(cluster.id, cluster.owner):
+            factories.append(_factory_ad(cluster, cluster.unborn))
         if ends and request.projection:
             ad = _only(ends[0].ad.texts(), references(ends[0].ad, [*request.projection, *ALWAYS_SENT]).own)
             unborn = cluster.size - cluster.unborn.next_proc if cluster.unborn else 0
@@ -127,7 +135,22 @@ async def summary(queue: Queue, caller: Caller, request: SummaryRequest) -> dict
                 {"id": cluster.id, "counts": counts, "first": first, "last": last, "unborn": unborn, "ad": ad}
             )
         await pacer.breathe()
-    return {"user": caller.user, "all": everyone, "mine": mine, "selected": selected, "clusters": clusters}
+    totals = {"all": everyone, "mine": mine, "selected": selected}
+    return {"user": caller.user, **totals, "clusters": clusters, "factories": factories}
+
+
+def _factory_ad(cluster: Cluster, unborn: Unborn) -> AdText:
+    """Of a cluster that has jobs yet to be made."""
+    ad, counts = cluster.as_a_whole().ad, cluster.counts
+    return _only(ad.texts(), references(ad, OF_FACTORY).own) | {
+        "JobMaterializeNextProcId": str(unborn.next_proc),
+        "JobMaterializePaused": str(int(unborn.paused)),
+        "JobMaterializeStalled": unparse(is_stalled(cluster)),
+        "JobsPresent": str(len(cluster.jobs)),
+        "JobsRunning": str(counts[Status.RUNNING] + counts[Status.SUSPENDED]),
+        "JobsIdle": str(counts[Status.IDLE]),
+        "JobsHeld": str(counts[Status.HELD]),
+    }
 
 
 async def _count(cluster: Cluster, selection: Selection, pacer: Pacer) -> tuple[Counts, list[Job]]:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from kuntur.jobs.codes import Status, Universe
+from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Changes, Effect, ForgetFiles, JobRow
 from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Counts, Job, no_counts
 
@@ -129,5 +130,5 @@ class Queue:
         if universe in ON_ACCESS_POINT:
             return Universe(universe).name
         if group := job.ad.get_str("AccountingGroup"):
-            return sys.intern(f"{group}@{self._domain}")
+            return sys.intern(f"{sendable(group)}@{self._domain}")
         return sys.intern(job.ad.get_str("User", ""))

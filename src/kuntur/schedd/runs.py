@@ -7,12 +7,13 @@ from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status
 from kuntur.schedd import policy
-from kuntur.schedd.attributes import reportable
+from kuntur.schedd.attributes import reportable, sendable
 from kuntur.schedd.effects import Note, ToCollector
 from kuntur.schedd.journal import Journal
-from kuntur.schedd.lifecycle import MAX_REASON_CHARACTERS, Lifecycle
+from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import ACTIVE, Job, Run
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.records import FAILURE_ATTRIBUTES, MAX_REASON_CHARACTERS, note_failure
 from kuntur.wire.messages.pool import Blame
 from kuntur.wire.messages.runs import Ended, Failure, Outcome
 
@@ -21,7 +22,6 @@ RETRY_REST_SECONDS = 0.5
 REFUSAL_REST_SECONDS = 2.0
 MEMORY_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 102)
 LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTail")
-FAILURE_ATTRIBUTES = ("FailurePhase", "FailureBlame", "FailureReason")
 
 
 class Runs:
@@ -82,9 +82,11 @@ class Runs:
         self._journal.record(job, Event.SUSPEND if suspended else Event.RESUME, now.wall)
         self._lifecycle.place(job, now)
 
-    def on_lost(self, job: Job, reason: str, now: Now) -> None:
-        """The run is certainly over, and no report will come."""
+    def on_lost(self, job: Job, reason: str, now: Now, *, silent: bool = False) -> None:
+        """The run is certainly over, and no report will come. `silent`: its machine cannot be heard."""
         assert job.run is not None
+        if job.status in ACTIVE and job.run.started:
+            note_failure(job.ad, Failure("run", "network" if silent else "machine", reason))
         self.on_ended(job, Ended(job.run.claim, job.run_id, Outcome.EVICTED, reason=reason), now)
 
     def on_ended(self, job: Job, report: Ended, now: Now) -> None:
@@ -142,11 +144,11 @@ class Runs:
         if "NumFailedTries" in job.ad:
             self._blame_earlier_machines(job, run)
         if report.signal is not None:
-            _note_failure(job, Failure("run", "job", f"killed by signal {report.signal}"))
+            note_failure(job.ad, Failure("run", "job", f"killed by signal {report.signal}"))
         elif report.exit_code != job.ad.get_int("JobSuccessExitCode", 0):
-            _note_failure(job, Failure("run", "job", f"exited with code {report.exit_code}"))
+            note_failure(job.ad, Failure("run", "job", f"exited with code {report.exit_code}"))
         elif report.failure:
-            _note_failure(job, report.failure)
+            note_failure(job.ad, report.failure)
         verdict = policy.on_exit(job.ad)
         if verdict is None:
             self._lifecycle.complete(job, now)
@@ -158,7 +160,7 @@ class Runs:
 
     def _blame_earlier_machines(self, job: Job, run: Run) -> None:
         """The steps that failed there have worked here, so the fault was not the job's."""
-        reason = job.ad.get_str("LastFailureReason", "")
+        reason = sendable(job.ad.get_str("LastFailureReason", ""))
         for startd in failed_on(job.ad):
             if startd != run.startd:
                 self._queue.after_commit(ToCollector(Blame(startd, str(job), reason)))
@@ -166,7 +168,7 @@ class Runs:
         job.retire_attribute("FailedOnStartds")
 
     def _failed(self, job: Job, run: Run, failure: Failure, now: Now) -> None:
-        _note_failure(job, failure)
+        note_failure(job.ad, failure)
         reason = failure.reason[:MAX_REASON_CHARACTERS]
         if (failure.hold_code, failure.hold_subcode) == MEMORY_EXCEEDED and (
             more := policy.more_memory(job.ad)
@@ -203,8 +205,3 @@ def _ending(report: Ended) -> str:
 def failed_on(ad: ClassAd) -> list[str]:
     names = ad.evaluate("FailedOnStartds")
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
-
-
-def _note_failure(job: Job, failure: Failure) -> None:
-    for name, text in zip(FAILURE_ATTRIBUTES, (failure.phase, failure.blame, failure.reason), strict=True):
-        job.ad.set(name, text[:MAX_REASON_CHARACTERS])

@@ -16,15 +16,17 @@ from kuntur.schedd.effects import LOCAL_LINK, HangUp, Note, ToCollector, ToStart
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import Job, Run
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.records import note_failure, note_machine
 from kuntur.schedd.runs import Runs, failed_on
 from kuntur.wire.claim_secrets import claim_secret
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Collected, Ping, Pong, Release, Resume
 from kuntur.wire.messages.pool import WatchStartd
-from kuntur.wire.messages.runs import Activate, Edit, Ended, Outcome, RunId, RunMessage, Stop
+from kuntur.wire.messages.runs import Activate, Edit, Ended, Failure, Outcome, RunId, RunMessage, Stop
 
 DEFAULT_LEASE_SECONDS = 2400.0
 SHORTEST_LEASE_SECONDS = 10.0
+LONGEST_LEASE_SECONDS = 365 * 86400.0
 # Time for the machine to kill the job once its own side of the lease is over, and for clocks to drift.
 LEASE_MARGIN_SECONDS = 2.0
 LEASE_MARGIN_FACTOR = 1.001
@@ -100,7 +102,7 @@ class Shadows:
         """Give up the job's claim without waiting for its machine."""
         if claim := self._claim_of(job):
             self._send(claim.machine, Release(claim.id))
-            self._drop(claim, reason, now)
+            self._drop(claim, reason, now, silent=True)
 
     def job_of_ticket(self, ticket: str) -> Job | None:
         numbers = ticket.split(".")[:2]
@@ -283,11 +285,15 @@ class Shadows:
                         ad.delete(name)
                 match_macros.fill_in(ad, macros, claim.slot)
         except KunturError as error:
+            note_failure(ad, Failure("launch", "job", error.cause))
             self._lifecycle.hold(job, error.cause, HoldCode.UNSPECIFIED, 0, now)
             return False
         self._classes.discard(job)
         lease = max(SHORTEST_LEASE_SECONDS, ad.get_float("JobLeaseDuration") or DEFAULT_LEASE_SECONDS)
+        lease = min(lease, LONGEST_LEASE_SECONDS)
         run = Run(attempt, machine.name, machine.incarnation, claim.id, lease)
+        if "JobMachineAttrs" in ad:
+            note_machine(ad, claim.slot)
         self._runs.begin(job, run, claim.about_slot, now)
         claim.job = job
         own = ad.texts(inherited=False)
@@ -305,10 +311,10 @@ class Shadows:
         del claim.machine.claims[claim.id]
         self._send(claim.machine, Release(claim.id))
 
-    def _drop(self, claim: Claim, reason: str, now: Now) -> None:
+    def _drop(self, claim: Claim, reason: str, now: Now, *, silent: bool = False) -> None:
         del claim.machine.claims[claim.id]
         if claim.job:
-            self._runs.on_lost(claim.job, reason, now)
+            self._runs.on_lost(claim.job, reason, now, silent=silent)
 
     def _unlink(self, machine: Machine) -> None:
         if machine.link is not None:

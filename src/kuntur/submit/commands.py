@@ -57,6 +57,8 @@ gpus_minimum_runtime | GPUsMinRuntime | version | | The CUDA runtime that the dr
 cuda_version | CUDAVersion | version | | An older form of `gpus_minimum_runtime`, matched with a slot's CUDAMaxSupportedVersion.
 requirements | Requirements | expr | | What a machine must satisfy, besides the clauses that are added.
 rank preferences | Rank | expr | 0.0 | Among matching machines, the highest value wins.
+job_machine_attrs | =JobMachineAttrs | string | | Up to 50 attributes of each slot that the job gets, to keep as MachineAttr<Name>0.
+job_machine_attrs_history_length | =JobMachineAttrsHistoryLength | int | 1 | For how many runs to keep them, up to 100; MachineAttr<Name>1 is of the run before.
 image_size | ImageSize | size | | The first estimate of the job's memory, in KiB unless a unit follows.
 disk_usage | DiskUsage | size | | The first estimate of the job's scratch space, in KiB unless a unit follows.
 # Files
@@ -110,6 +112,7 @@ job_lease_duration JobLeaseDuration | JobLeaseDuration | expr | 2400 | Seconds t
 kill_sig | =KillSig | signal | SIGTERM | The signal that asks the job to stop.
 remove_kill_sig | =RemoveKillSig | signal | | That signal, on removal.
 hold_kill_sig | =HoldKillSig | signal | | That signal, on a hold.
+want_graceful_removal | =WantGracefulRemoval | expr | true | If false, a removal or a hold kills the job at once.
 job_max_vacate_time | =JobMaxVacateTime | expr | | Seconds between that signal and SIGKILL.
 kill_sig_timeout | =KillSigTimeout | int | | An older form of `job_max_vacate_time`.
 max_job_retirement_time | =MaxJobRetirementTime | expr | | Shortens the time for which the job may delay a preemption.
@@ -152,10 +155,7 @@ cron_day_of_week CronDayOfWeek | CronDayOfWeek | cron | * | Days of the week, 0 
 !noop_job | =IsNoopJob | expr | false | The job really runs.
 !noop_job_exit_code | =NoopJobExitCode | expr | | The job really runs.
 !noop_job_exit_signal | =NoopJobExitSignal | expr | | The job really runs.
-!job_machine_attrs | =JobMachineAttrs | string | | Machine attributes are not copied to the job; LastRemoteHost names its last slot.
-!job_machine_attrs_history_length | =JobMachineAttrsHistoryLength | int | | Machine attributes are not copied to the job.
 !match_list_length | =LastMatchListLength | int | 0 | Earlier matches are not recorded; LastRemoteHost names the last slot.
-!want_graceful_removal | =WantGracefulRemoval | expr | true | A removed job always gets time to stop; shorten it with `job_max_vacate_time`.
 !next_job_start_delay | =NextJobStartDelay | expr | 0 | Starts are not spaced out.
 !run_as_owner | =RunAsOwner | bool | true | The machine's configuration decides which user runs a job.
 !load_profile | =LoadProfile | bool | false | It applies to Windows only.

@@ -16,6 +16,7 @@ AREAS = {
     "starter": "The starter",
     "transfer": "File transfer",
     "submit": "Submitting",
+    "dagman": "Workflows",
     "tools": "Commands",
 }
 

@@ -112,7 +112,7 @@ def transferred_image(job: Draft) -> str:
     ):
         return ""
     shared = split_list(job.context.knobs.get("CONTAINER_SHARED_FS", ""), ", ")
-    return "" if any(name.startswith(os.path.join(folder, "")) for folder in shared) else name
+    return "" if any(name.startswith(os.path.join(folder, "")) for folder in shared) else name.rstrip("/")
 
 
 def set_container(job: Draft) -> None:

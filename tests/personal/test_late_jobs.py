@@ -1,0 +1,30 @@
+"""Late materialization, as its user meets it."""
+
+from pool import until
+
+SWEEP = "executable = /bin/true\narguments = $(Process)\nlog = log\nmax_idle = 2\n"
+
+
+def test_removing_some_jobs_by_a_constraint_keeps_those_not_yet_made(user):
+    user.out("kuntur", "up")
+    user.write("job.sub", SWEEP + "requirements = false\nqueue 10\n")
+    user.out("condor_submit", "job.sub")
+    for constraint, left in (('Args == "0" || Arguments == "0"', "1 2"), ("JobStatus == 1", "3 4")):
+        user.out("condor_rm", "-constraint", constraint)
+        until(lambda: user.out("condor_q", "-af", "ProcId").split() == left.split(), left)  # noqa: B023
+    user.out("condor_rm", "-constraint", "ClusterId == 1")
+    user.out("condor_wait", "-wait", "60", "log")
+    assert user.out("condor_q", "-af", "ProcId") == ""
+
+
+def test_kuntur_run_returns_when_held_jobs_leave_no_room_for_the_rest(user):
+    user.write("job.sub", SWEEP + "on_exit_hold = true\nqueue 100\n")
+    done = user.run("kuntur", "run", "job.sub")
+    assert done.returncode == 1 and "are not made yet" in done.stdout and "100 of 100" in done.stdout
+    assert user.processes() == {}
+
+
+def test_kuntur_run_waits_for_jobs_that_are_made_one_at_a_time(user):
+    user.write("job.sub", SWEEP + "max_materialize = 1\nqueue 20\n")
+    assert "20 job(s) succeeded" in user.out("kuntur", "run", "job.sub")
+    assert (user.folder / "log").read_text().count("Job terminated.") == 20
