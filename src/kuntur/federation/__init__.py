@@ -1,0 +1,1 @@
+"""Sending jobs to other pools and other batch systems."""
