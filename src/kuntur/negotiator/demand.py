@@ -27,6 +27,7 @@ class Schedd:
     significant_version: int = 0
     heard_at: float = 0.0
     silent_until: float = 0.0
+    unreached_by: set[str] = field(default_factory=set)  # startds whose last claim did not get through
     offered: dict[int, int] = field(
         default_factory=dict
     )  # unsettled offers by class, which outlive a withdrawal

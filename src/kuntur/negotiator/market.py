@@ -61,8 +61,10 @@ class Market:
             return None
         finder = self.free_finder(jobs)
         shunning = bool(jobs.failed_on) and self.could_run(jobs, elsewhere=True)
+        last_resort: Placement | None = None
 
         def accept(room: Room, verdict: Verdict) -> Placement | None:
+            nonlocal last_resort
             if self.offers.setbacks.bars(jobs, room.slot.name, now.steady):
                 return None
             if shunning and room.slot.startd.name in jobs.failed_on:
@@ -71,9 +73,15 @@ class Market:
             placement = place(jobs, room, verdict)
             if placement and not self.admits(jobs, placement, now):
                 raise Refused
+            if placement and room.slot.startd.name in jobs.schedd.unreached_by:
+                last_resort = last_resort or placement
+                return None
             return placement
 
         placement = finder.best(accept)
+        if last_resort:
+            finder.forget_refusals()
+            placement = placement or last_resort
         # A new view may have found that slots read more of a job than its class tells.
         return placement if self.is_ready(jobs, now) else None
 

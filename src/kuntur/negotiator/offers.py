@@ -104,6 +104,7 @@ class Offers:
         offer = self.open.get(claim)
         if offer and offer.jobs.schedd.name == schedd:
             self._settled(offer)
+            offer.jobs.schedd.unreached_by.discard(offer.placement.slot.startd.name)
             if offer.circling:
                 self._set_back(offer, "it was matched again and again, and the job did not stay there", now)
 
@@ -143,6 +144,7 @@ class Offers:
             return
         self._settled(offer)
         self._set_back(offer, f"its claim did not reach the schedd {schedd.name}", now)
+        schedd.unreached_by.add(slot.startd.name)
         if schedd.heard_at <= offer.made_at and schedd.silent_until <= now.steady:
             schedd.silent_until = now.steady + SILENT_SCHEDD_SECONDS
             self._effects.append(
