@@ -116,8 +116,13 @@ def restart(arguments: Arguments) -> int:
 def reconfig(arguments: Arguments) -> int:
     order = _Order(arguments)
     subsystem = order.daemon or "MASTER"
-    if subsystem not in targets.KINDS:
-        raise KunturError(f"Kuntur has no daemon {subsystem}", remedy=f"It has {', '.join(targets.KINDS)}.")
+    if subsystem not in targets.KINDS and (
+        order.targets.names or order.targets.constraint or order.targets.pool
+    ):
+        raise KunturError(
+            f"the collector lists no daemon of the kind {subsystem}",
+            remedy="Leave out -daemon, and the master has all of its daemons read the configuration.",
+        )
     try:
         config = load_config()
     except KunturError as error:

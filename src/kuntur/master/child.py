@@ -19,6 +19,7 @@ from kuntur.config import Config
 from kuntur.daemon.base import EXIT_CANNOT_START, SHUTDOWN_SIGNALS, Shutdown
 from kuntur.daemon.limits import inherited_open_files
 from kuntur.daemon.pipe import HEARTBEAT_SECONDS, PIPE_VARIABLE, RECONFIG, Reconfigured
+from kuntur.master.orders import DAEMONS
 
 FREE_RESTARTS = 2
 FIRST_PAUSE_SECONDS = 0.25
@@ -144,7 +145,7 @@ class Child:
         try:
             with theirs, inherited_open_files():
                 self.process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", f"kuntur.{self.subsystem.lower()}"],
+                    [sys.executable, "-P", "-m", DAEMONS[self.subsystem]],
                     env=os.environ | {PIPE_VARIABLE: str(theirs.fileno())},
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],

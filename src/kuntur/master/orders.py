@@ -7,8 +7,15 @@ from collections.abc import Collection
 from kuntur.daemon.base import Shutdown
 from kuntur.errors import KunturError
 
-DAEMONS = ("COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD")
-WITH_JOBS = ("SCHEDD", "STARTD")
+# What DAEMON_LIST may name, and the module that is run for each.
+DAEMONS = {
+    "COLLECTOR": "kuntur.collector",
+    "NEGOTIATOR": "kuntur.negotiator",
+    "SCHEDD": "kuntur.schedd",
+    "STARTD": "kuntur.startd",
+}
+# The stages in which they stop. Any other daemon is a client of these, and goes before them.
+STAGES = {"SCHEDD": 1, "STARTD": 1, "COLLECTOR": 2, "NEGOTIATOR": 2}
 
 
 class Orders:
@@ -44,14 +51,15 @@ class Orders:
     def plan(self, running: Collection[str]) -> tuple[list[str], dict[str, Shutdown]]:
         """The daemons that should run, and those to stop now.
 
-        Unless in haste, the central daemons go last, so that the rest can be seen to stop.
+        Unless in haste, each waits for those that need it, so the central daemons go last.
         """
         self._restarting = {name: how for name, how in self._restarting.items() if name in running}
         going = {name: how for name in DAEMONS if (how := self._why_stop(name))}
         staying = [name for name in DAEMONS if name not in going]
-        if any(name in running and name in going for name in WITH_JOBS):
-            going = {name: how for name, how in going.items() if name in WITH_JOBS or how is Shutdown.FAST}
-        return staying, going
+        stage = min((STAGES.get(name, 0) for name in going if name in running), default=max(STAGES.values()))
+        return staying, {
+            name: how for name, how in going.items() if STAGES.get(name, 0) <= stage or how is Shutdown.FAST
+        }
 
     def _why_stop(self, name: str) -> Shutdown | None:
         unlisted = None if name in self.listed else Shutdown.GRACEFUL
