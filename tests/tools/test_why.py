@@ -6,7 +6,7 @@ import pytest
 from tools.fixtures import NOW, carved, job, machine
 
 from kuntur.classad import matches, parse
-from kuntur.cli.analysis.explanation import Situation, explain, explain_unborn
+from kuntur.insight.explanation import Situation, explain, explain_unborn
 
 
 def why(ad, *slots, **known):

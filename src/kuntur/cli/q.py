@@ -278,7 +278,7 @@ def _slots(options: Options, config: Config) -> list[ClassAd]:
 
 
 def _analyze(queue: Queue, options: Options, config: Config) -> None:
-    from kuntur.cli.analysis.report import report
+    from kuntur.cli.views.analysis import report
 
     ads, slots = list(queue.jobs(options.selection, (), options.limit)), _slots(options, config)
     print(f"\n\n-- {queue.summary_around(ads).title}")
@@ -287,7 +287,7 @@ def _analyze(queue: Queue, options: Options, config: Config) -> None:
 
 
 def _keep_unmatchable(queues: list[Queue], options: Options, config: Config) -> None:
-    from kuntur.cli.analysis.matching import Matcher
+    from kuntur.insight.matching import Matcher
 
     if len(queues) > 1:
         raise KunturError("-unmatchable looks at one queue at a time", remedy="Choose one with -name.")

@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kuntur.classad import ClassAd
-from kuntur.cli.analysis.matching import Fit, Matcher
-from kuntur.cli.analysis.mismatch import MOST_LISTED, count, explain_refusal, explain_rejection
-from kuntur.cli.views.jobs import needs_a_slot
-from kuntur.cli.views.table import job_id
+from kuntur.insight.ads import job_id, needs_a_slot
+from kuntur.insight.matching import Fit, Matcher
+from kuntur.insight.mismatch import MOST_LISTED, count, explain_refusal, explain_rejection
 from kuntur.jobs.codes import HoldCode, Status, Universe
 
 STDERR_LINES = 5

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kuntur.classad import UNDEFINED, ClassAd, Expr, Value, is_true, nodes, parse, unparse
-from kuntur.cli.analysis.matching import Clause, Fit, accepts, conflict, conjuncts, reads, spelled
+from kuntur.insight.matching import Clause, Fit, accepts, conflict, conjuncts, reads, spelled
 
 MOST_LISTED = 3
 _UNITS = {"memory": " MiB", "disk": " KiB"}

@@ -6,7 +6,9 @@ import textwrap
 from collections.abc import Iterator
 
 from kuntur.classad import ClassAd
-from kuntur.cli.analysis.matching import (
+from kuntur.cli.views.jobs import HELD, IDLE, STATUS_NAMES, needs_a_slot, status
+from kuntur.cli.views.table import SPILL, Column, job_id, numbers, render
+from kuntur.insight.matching import (
     Clause,
     Fit,
     Matcher,
@@ -17,8 +19,6 @@ from kuntur.cli.analysis.matching import (
     spelled,
     try_clauses,
 )
-from kuntur.cli.views.jobs import HELD, IDLE, STATUS_NAMES, needs_a_slot, status
-from kuntur.cli.views.table import SPILL, Column, job_id, numbers, render
 
 _UNITS = {"requestmemory": " (mb)", "memory": " (mb)", "requestdisk": " (kb)", "disk": " (kb)"}
 

@@ -1,1 +1,0 @@
-"""Why a job does or does not run, worked out from ads alone."""
