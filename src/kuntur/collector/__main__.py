@@ -3,4 +3,10 @@ import sys
 from kuntur.collector.shell import Collector
 from kuntur.daemon.base import run
 
-sys.exit(run(Collector))
+
+def main() -> int:
+    return run(Collector)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -19,6 +19,7 @@ from kuntur.config import Config
 from kuntur.daemon.base import EXIT_CANNOT_START, SHUTDOWN_SIGNALS, Shutdown
 from kuntur.daemon.limits import inherited_open_files
 from kuntur.daemon.pipe import HEARTBEAT_SECONDS, PIPE_VARIABLE, RECONFIG, Reconfigured
+from kuntur.master.forks import Fork
 from kuntur.master.orders import DAEMONS
 
 FREE_RESTARTS = 2
@@ -74,13 +75,16 @@ class _Timer:
 
 
 class Child:
-    def __init__(self, subsystem: str, patience: Patience, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, subsystem: str, patience: Patience, on_change: Callable[[], None], fork: Fork | None = None
+    ) -> None:
+        self._fork = fork
         self.subsystem = subsystem
         self.patience = patience
         self.wanted = False
         self.ready = False
         self.cannot_start = False
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | Fork | None = None
         self.exit_status: int | None = None
         self._name = f"the {subsystem.lower()}"
         self._on_change = on_change
@@ -141,26 +145,34 @@ class Child:
 
     def _spawn(self) -> None:
         self._started = self._heard = self._loop.time()
-        self._pipe, theirs = socket.socketpair()
-        try:
-            with theirs, inherited_open_files():
-                self.process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", DAEMONS[self.subsystem]],
-                    env=os.environ | {PIPE_VARIABLE: str(theirs.fileno())},
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    process_group=0,  # a terminal's Ctrl-C is for the master, which stops them in order
-                )
-        except OSError as error:
-            self._pipe.close()
-            self._restart_later(f"could not be started: {error}")
-            return
+        if self._fork:
+            self.process, self._pipe = self._fork, self._fork.pipe
+            self._fork.go()
+            self._fork = None
+        else:
+            try:
+                self.process = self._run_afresh()
+            except OSError as error:
+                self._pipe.close()
+                self._restart_later(f"could not be started: {error}")
+                return
         self._pipe.setblocking(False)
         ended = os.pidfd_open(self.process.pid)
         self._loop.add_reader(self._pipe.fileno(), self._listen)
         self._loop.add_reader(ended, self._on_exit, ended)
         self._pulse.set(self.patience.silence, self.check_pulse)
         log.info("started %s (pid %d)", self._name, self.process.pid)
+
+    def _run_afresh(self) -> subprocess.Popen[bytes]:
+        self._pipe, theirs = socket.socketpair()
+        with theirs, inherited_open_files():
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", DAEMONS[self.subsystem]],
+                env=os.environ | {PIPE_VARIABLE: str(theirs.fileno())},
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # a terminal's Ctrl-C is for the master, which stops them in order
+            )
 
     def _listen(self) -> None:
         try:

@@ -6,7 +6,8 @@ import asyncio
 import logging
 import os
 import sys
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -24,14 +25,14 @@ from kuntur.errors import KunturError
 from kuntur.master import log_reading
 from kuntur.master.child import Child, Patience
 from kuntur.master.disk import DiskWatch
+from kuntur.master.forks import Fork, fork_daemons
 from kuntur.master.instance import lock_instance
-from kuntur.master.orders import DAEMONS, Orders
+from kuntur.master.orders import DAEMONS, Orders, daemon_list
 from kuntur.master.tuning import tune_kernel
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Request
 from kuntur.wire.messages.pool import Advertise
 
-BUILT_IN = ("MASTER", "SHARED_PORT")  # every listener has a port of its own
 FOLDERS = ("LOG", "SPOOL", "EXECUTE", "LOCK", "RUN")
 # What a dead daemon leaves notices that by itself and tidies up, which is better than being killed.
 ORPHAN_GRACE_SECONDS = 3.0
@@ -61,12 +62,18 @@ class DaemonOrder(ShutDownRequest, frozen=True):
 
 class Master(Daemon):
     subsystem = "MASTER"
+    forks: ClassVar[dict[str, Fork]] = {}
 
     async def start(self) -> None:
         config = self.config
         self._loop = asyncio.get_running_loop()
-        self._orders = Orders(_daemon_list(config))
-        self._children = {name: Child(name, Patience.of(config, name), self._on_exit) for name in DAEMONS}
+        self._orders = Orders(daemon_list(config))
+        forks = {name: self.forks.pop(name) for name in self._orders.listed if name in self.forks}
+        for unwanted in self.forks.values():
+            unwanted.pipe.close()
+        self._children = {
+            name: Child(name, Patience.of(config, name), self._on_exit, forks.get(name)) for name in DAEMONS
+        }
         self._status = 0
         self._replied_by = 0.0
         self._take_folders(config)
@@ -87,7 +94,7 @@ class Master(Daemon):
         self._converge()
 
     def reconfigure(self, config: Config) -> None:
-        listed, ad = _daemon_list(config), self._describe(config)
+        listed, ad = daemon_list(config), self._describe(config)
         patience = {name: Patience.of(config, name) for name in DAEMONS}
         self._disk.reconfigure(config)
         self._orders.listed, self._ad = listed, ad
@@ -129,7 +136,8 @@ class Master(Daemon):
         has_format = spool_format.check_format(spool)
         for knob in FOLDERS:
             os.makedirs(config.require(knob), exist_ok=True)
-        self._locks = lock_instance(config)
+        # A second master may differ in LOCK and still share SPOOL.
+        self._locks = lock_instance([config.require("LOCK"), spool])
         log.info("starting %s", ", ".join(self._orders.listed).lower() or "no daemons")
         if log_is_full():
             raise KunturError(
@@ -239,7 +247,7 @@ class Master(Daemon):
         try:
             config = read_config(self.subsystem)
             refuse_new_mistakes(self.config, config)
-            _daemon_list(config)
+            daemon_list(config)
         except KunturError as error:
             raise KunturError(f"nothing was restarted, as it would not start again: {error}") from error
         log.info("%s restarts the %s (%s)", caller, name.lower() or "master", order.how)
@@ -263,21 +271,13 @@ class Master(Daemon):
 
 def main() -> int:
     """A master that restarts keeps its pid, for the sake of whatever started it."""
+    with suppress(KunturError, OSError):  # `run` reports a faulty configuration
+        Master.forks = fork_daemons(daemon_list(read_config(Master.subsystem)))
     status = run(Master)
     if status == EXIT_TO_RESTART:
         restore_open_files()
         os.execv(sys.executable, [sys.executable, "-P", "-m", "kuntur.master"])
     return status
-
-
-def _daemon_list(config: Config) -> list[str]:
-    names = [name.upper() for name in config.get_list("DAEMON_LIST")]
-    for name in names:
-        if name not in DAEMONS and name not in BUILT_IN:
-            raise config.error(
-                "DAEMON_LIST", f"Kuntur has no daemon {name}", f"It has MASTER, {', '.join(DAEMONS)}."
-            )
-    return [name for name in DAEMONS if name in names]
 
 
 def _log_findings(config: Config) -> None:

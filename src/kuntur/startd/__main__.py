@@ -3,5 +3,10 @@ import sys
 from kuntur.daemon.base import run
 from kuntur.startd.daemon import Startd
 
+
+def main() -> int:
+    return run(Startd)
+
+
 if __name__ == "__main__":
-    sys.exit(run(Startd))
+    sys.exit(main())
