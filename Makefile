@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-hosts test-tls lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -12,6 +12,13 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	pytest -n 4 --dist loadfile
+
+# Needs root, iproute2 and nftables.
+test-hosts: $(VENV)/.installed-dev
+	pytest tests_slow/hosts
+
+test-tls: $(VENV)/.installed-dev
+	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile tests/scenarios
 
 lint: $(VENV)/.installed-dev
 	ruff check .
