@@ -7,6 +7,7 @@ import os
 from kuntur.errors import KunturError
 
 FILE_NAME = "spool_version"
+RESTORING = "restoring"  # a folder that is there while `kuntur restore` moves things into place
 FORMAT = 1
 _WORDS = "kuntur spool format"
 
@@ -14,12 +15,18 @@ _WORDS = "kuntur spool format"
 def check_format(spool: str) -> bool:
     """Refuse a spool that this release must not touch, and say whether its format is written down."""
     path = os.path.join(spool, FILE_NAME)
+    if os.path.exists(os.path.join(spool, RESTORING)):
+        raise KunturError(
+            "a restore into this spool has not finished",
+            file=spool,
+            remedy="Run `kuntur restore --replace` again.",
+        )
     try:
         with open(path, errors="replace") as file:
             words, _, number = file.readline(200).strip().rpartition(" ")
     except FileNotFoundError:
         return False
-    if words != _WORDS or not number.isdecimal():
+    if words != _WORDS or not (number.isascii() and number.isdecimal()):
         raise KunturError(
             "this is not a spool of Kuntur's; it may be HTCondor's",
             file=path,

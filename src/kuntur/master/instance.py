@@ -5,17 +5,18 @@ from __future__ import annotations
 import fcntl
 import os
 
-from kuntur.config import Config
 from kuntur.errors import KunturError
 
 LOCK_FILE = "InstanceLock"
 
 
-def lock_instance(config: Config) -> list[int]:
-    """The descriptors hold the locks. A second master may differ in LOCK and still share SPOOL."""
+def lock_instance(folders: list[str]) -> list[int]:
+    """The descriptors hold the locks."""
     held: list[int] = []
-    for folder in dict.fromkeys(os.path.realpath(config.require(knob)) for knob in ("LOCK", "SPOOL")):
-        held.append(os.open(os.path.join(folder, LOCK_FILE), os.O_CREAT | os.O_RDWR, 0o600))
+    for folder in dict.fromkeys(map(os.path.realpath, folders)):
+        held.append(os.open(os.path.join(folder, LOCK_FILE), os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600))
+        if os.geteuid() == 0 and (owner := os.stat(folder).st_uid):
+            os.fchown(held[-1], owner, -1)  # or a restore by root would lock the owner out
         try:
             fcntl.flock(held[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from kuntur.config import Config
 from kuntur.daemon.base import Shutdown
 from kuntur.errors import KunturError
 
@@ -16,6 +17,17 @@ DAEMONS = {
 }
 # The stages in which they stop. Any other daemon is a client of these, and goes before them.
 STAGES = {"SCHEDD": 1, "STARTD": 1, "COLLECTOR": 2, "NEGOTIATOR": 2}
+BUILT_IN = ("MASTER", "SHARED_PORT")  # every listener has a port of its own
+
+
+def daemon_list(config: Config) -> list[str]:
+    names = [name.upper() for name in config.get_list("DAEMON_LIST")]
+    for name in names:
+        if name not in DAEMONS and name not in BUILT_IN:
+            raise config.error(
+                "DAEMON_LIST", f"Kuntur has no daemon {name}", f"It has MASTER, {', '.join(DAEMONS)}."
+            )
+    return [name for name in DAEMONS if name in names]
 
 
 class Orders:

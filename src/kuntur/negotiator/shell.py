@@ -23,6 +23,7 @@ from kuntur.negotiator.explain import Explain, explain
 from kuntur.negotiator.policy import Policy, read_policy
 from kuntur.negotiator.store import AccountStore
 from kuntur.wire.access import Caller
+from kuntur.wire.messages.base import Request
 from kuntur.wire.messages.matching import Match, ToNegotiator
 from kuntur.wire.messages.pool import Advertise
 
@@ -30,6 +31,7 @@ ADS_A_MESSAGE = 1000
 OWN_AD_SECONDS = 2.0
 
 log = logging.getLogger("kuntur.negotiator")
+match_log = logging.getLogger("kuntur.match")
 
 
 class Negotiator(Daemon):
@@ -54,6 +56,7 @@ class Negotiator(Daemon):
         self.server.operation("explain", Explain, self._explain)
         self.server.operation("priorities", reports.Priorities, self._priorities)
         self.server.operation("set_priority", edits.SetPriority, self._set_priority)
+        self.server.operation("back_up", Request, self._back_up)
         self._uplink = Uplink(
             self,
             on_connect=self._on_connect,
@@ -119,6 +122,16 @@ class Negotiator(Daemon):
         self._advertise(record.name for record in edit.save.records)
         return {"changed": len(edit.earlier)}
 
+    async def _back_up(self, caller: Caller, request: Request) -> dict[str, object]:
+        """Bring the file up to date; the caller then copies it."""
+        save = self._core.save(now())
+        try:
+            await self._write(save)
+        except KunturError:
+            self._core.on_not_saved(save, now())
+            raise
+        return {}
+
     def _perform(self) -> None:
         for effect in self._core.take_effects():
             if isinstance(effect, Log):
@@ -127,7 +140,7 @@ class Negotiator(Daemon):
                 self._save(effect)
             else:
                 if isinstance(effect, Match):
-                    log.debug("matched %s of %s with %s", effect.submitter, effect.schedd, effect.slot)
+                    match_log.info("matched %s of %s with %s", effect.submitter, effect.schedd, effect.slot)
                 self._uplink.send(effect)
         due = self._core.next_deadline()
         if due is None or due > now().steady:

@@ -19,6 +19,7 @@ from aiohttp.http import HttpProcessingError
 
 from kuntur.classad import AdText, ClassAd, quote
 from kuntur.config import Config
+from kuntur.daemon.backup_lock import is_backing_up
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
 from kuntur.schedd.files.gate import Gate
@@ -33,6 +34,7 @@ from kuntur.wire.server import Server
 
 MAX_SMALL_WRITES = 32  # appends to logs at once, and likewise to streamed outputs
 ABANDONED_CHECK_SECONDS = 2.0
+BACKUP_CHECK_SECONDS = 2.0
 _JOB_ID = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
 _CUT = (OSError, HttpProcessingError, web.RequestPayloadError)
 _LOGGED_TRANSFERS = {"list": "input", "file": "input file", "output": "output", "checkpoint": "checkpoint"}
@@ -114,7 +116,13 @@ class FileService:
     def forget(self, cluster: int, proc: int) -> None:
         """The job has left the queue. What this fails to remove, the next start does."""
         if (owner := self._in_spool.pop((cluster, proc), None)) is not None:
-            self._in_background(self._call(owner, {"action": "forget", "job": f"{cluster}.{proc}"}))
+            self._in_background(self._forget(owner, f"{cluster}.{proc}"))
+
+    async def _forget(self, owner: str, job: str) -> None:
+        """A backup's copy of the queue may still have the job, and then needs its files."""
+        while await asyncio.to_thread(is_backing_up, os.path.dirname(self._folder)):
+            await asyncio.sleep(BACKUP_CHECK_SECONDS)
+        await self._call(owner, {"action": "forget", "job": job})
 
     async def _serve_run(self, caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
         ticket, action = request.headers.get("Ticket", ""), request.headers.get("Action", "")
