@@ -69,7 +69,7 @@ def forget_claim(machine: Machine, claim: Claim) -> None:
     """Nothing of a closed claim's job is left, so its room is free."""
     slot, schedd, successor = claim.slot, claim.schedd, claim.successor
     del machine.claims[claim.name], schedd.claims[claim.name]
-    slot.claim = None
+    slot.claim, machine.last_claimed = None, machine.now.steady
     machine.log(f"{slot.short_name}: the claim is over: {claim.closed}")
     if not claim.released:
         machine.tell_schedd(schedd, ClaimClosed(claim.name, claim.closed))

@@ -36,6 +36,7 @@ class StartdCore:
     ) -> None:
         """`facts` go into every slot's ad. Only a startd that can change user has `uid_of`."""
         self.machine = Machine(name, incarnation, facts or {}, policy, layout, uid_of, now)
+        self.machine.last_claimed = now.steady
         install_layout(self.machine, layout)
         self._review()
 
@@ -197,6 +198,10 @@ class StartdCore:
         machine = self.machine
         if machine.stopping:
             machine.effects.append(Exit())
+        elif machine.is_due(machine.last_claimed + machine.policy.noclaim_shutdown):
+            machine.log(f"no claim for {machine.policy.noclaim_shutdown:g} s (STARTD_NOCLAIM_SHUTDOWN)")
+            emptying.shut_down(machine, Haste.PEACEFUL)
+            machine.effects.append(Exit(with_master=True))
         if machine.next_layout:
             install_layout(machine, machine.next_layout)
         if machine.drain and machine.drain.resume:

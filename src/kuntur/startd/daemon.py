@@ -6,6 +6,7 @@ import asyncio
 import logging
 import os
 import pwd
+import signal
 from functools import lru_cache
 
 from kuntur.classad import AdText, is_true, parse, references
@@ -14,6 +15,7 @@ from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon, Shutdown
 from kuntur.daemon.clock import now
+from kuntur.daemon.pipe import PIPE_VARIABLE
 from kuntur.daemon.starters import Starter, Starters
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
@@ -81,6 +83,10 @@ class ScheddLink:
 
 class Startd(Daemon):
     subsystem = "STARTD"
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._master = os.getppid() if PIPE_VARIABLE in os.environ else None
 
     async def start(self) -> None:
         config = self.config
@@ -182,6 +188,8 @@ class Startd(Daemon):
             case effects.Log():
                 log.info("%s", effect.text)
             case effects.Exit():
+                if effect.with_master and os.getppid() == self._master:
+                    os.kill(os.getppid(), signal.SIGTERM)
                 self.exit()
 
     def _spawn(self, claim: str) -> None:

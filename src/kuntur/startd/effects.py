@@ -66,7 +66,7 @@ class Log:
 
 @dataclass(frozen=True, slots=True)
 class Exit:
-    pass
+    with_master: bool = False
 
 
 Effect = (

@@ -55,6 +55,7 @@ class Policy:
     job_attributes: tuple[str, ...]
     latches: tuple[str, ...]
     claim_worklife: float
+    noclaim_shutdown: float
     match_timeout: float
     killing_timeout: float
     cleanup_grace: float
@@ -85,6 +86,7 @@ def read_policy(config: Config) -> Policy:
         job_attributes=(*JOB_ATTRIBUTES, *_names(config, "STARTD_JOB_ATTRS")),
         latches=tuple(latches),
         claim_worklife=worklife if worklife >= 0 else float("inf"),
+        noclaim_shutdown=max(config.get_float("STARTD_NOCLAIM_SHUTDOWN"), 0) or float("inf"),
         match_timeout=_seconds(config, "MATCH_TIMEOUT"),
         killing_timeout=_seconds(config, "KILLING_TIMEOUT"),
         cleanup_grace=config.get_float("STARTER_CLEANUP_GRACE"),

@@ -179,6 +179,7 @@ class Machine:
     drain: Drain | None = None
     drains: int = 0
     stopping: Haste | None = None
+    last_claimed: float = 0.0  # or else when the startd began
     cron: dict[str, CronOutput] = field(default_factory=dict)
     readings: Readings = field(default_factory=Readings)
     read_at: float = -inf

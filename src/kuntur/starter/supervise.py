@@ -46,6 +46,7 @@ def supervise(
         if on_start:
             on_start()
         status = _await_exit(run, claim)
+        claim.watch.doubt_exit(run)
     finally:
         claim.watch.end_processes(run)
     if os.WIFSIGNALED(status):

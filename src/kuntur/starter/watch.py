@@ -24,6 +24,7 @@ from kuntur.wire.messages.runs import Answer, Cause, Edit, Pause, Paused, Questi
 
 _LONGEST_SLEEP_SECONDS = 60.0  # poll's own clock stands still while the machine sleeps
 _KILL_PATIENCE_SECONDS = 10.0
+_WARNING_SECONDS = 2.0
 _STOP_SIGNALS = frozenset((signal.SIGTERM, signal.SIGQUIT, signal.SIGINT))
 _decode = msgspec.msgpack.Decoder(ToStarter).decode
 _decode_settings = msgspec.msgpack.Decoder(Settings).decode
@@ -37,7 +38,7 @@ def signal_pipe() -> tuple[int, int]:
     """From now on, the end of a child and a request to stop only put their numbers in a pipe."""
     ends = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(ends[1], warn_on_full_buffer=False)
-    for number in (signal.SIGCHLD, signal.SIGHUP, *_STOP_SIGNALS):
+    for number in (signal.SIGCHLD, signal.SIGHUP, signal.SIGCONT, *_STOP_SIGNALS):
         signal.signal(number, lambda *_: None)
     return ends
 
@@ -48,6 +49,7 @@ class Watch:
         self.chirp = Chirp(self.send)
         self.run: Run | None = None
         self.has_strays = False  # processes that no signal could end
+        self._warned_until = 0.0
         self._signals, self._signals_in = signal_pipe()
         self._poller = select.poll()
         self._awaits_room = False
@@ -101,6 +103,14 @@ class Watch:
         if run.abandoned or now >= run.grace_ends:
             raise Interrupted
 
+    def doubt_exit(self, run: Run) -> None:
+        """Slurm ends a glidein with SIGCONT and then SIGTERM to all its processes, maybe the job's first.
+
+        So an exit that follows a SIGCONT counts as the job's own only if no SIGTERM comes for the starter.
+        """
+        while steady() < self._warned_until:
+            self.wait(run, self._warned_until)
+
     def attend(self) -> None:
         """For a transfer to call now and then, under the job's ids."""
         if run := self.run:
@@ -123,8 +133,11 @@ class Watch:
                 if events & ~select.POLLOUT and not channel.closed:
                     channel.read()
             elif descriptor == self._signals:
-                if not _STOP_SIGNALS.isdisjoint(os.read(descriptor, 4096)):
+                numbers = os.read(descriptor, 4096)
+                if not _STOP_SIGNALS.isdisjoint(numbers):
                     channel.closed = True
+                elif signal.SIGCONT in numbers:
+                    self._warned_until = steady() + _WARNING_SECONDS
                 if self.run and self.run.process:
                     self._reap(self.run)
             else:

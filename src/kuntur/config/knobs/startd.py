@@ -63,6 +63,7 @@ KNOBS: tuple[Knob, ...] = (
     ("MachineMaxVacateTime", "expr", "$(MaxVacateTime)", "Seconds between the warning and the kill"),
     ("MaxVacateTime", "expr", "10 * $(MINUTE)", "The default of MachineMaxVacateTime"),
     ("CLAIM_WORKLIFE", "float", "1200", "Seconds after which a claim takes no further job; -1 for never"),
+    ("STARTD_NOCLAIM_SHUTDOWN", "float", "0", "Seconds with no claim before the master stops; 0 is never"),
     ("POLLING_INTERVAL", "float", "5", "Seconds between looks at a policy that can change by itself"),
     ("MATCH_TIMEOUT", "float", "20", "Seconds that a claim with no job waits for its schedd"),
     ("KILLING_TIMEOUT", "float", "30", "Seconds after a kill at which the starter itself is ended"),
