@@ -87,6 +87,26 @@ class FrameReader:
         return data
 
 
+class FrameSplitter:
+    """For a reader that cannot wait: it is fed bytes, and gives the records and blocks that they complete."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[Record | bytes]:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= _HEAD.size:
+            is_record, length, checksum = _HEAD.unpack_from(buffer)
+            if len(buffer) < (end := _HEAD.size + length):
+                return
+            payload = bytes(buffer[_HEAD.size : end])
+            del buffer[:end]
+            if zlib.crc32(payload) != checksum:
+                raise Damaged("a checksum does not match")
+            yield _decode(payload) if is_record else payload
+
+
 def field(record: Record, name: str) -> int:
     """A count from a record that the other end wrote."""
     value = record.get(name, 0)

@@ -1,4 +1,4 @@
-"""A daemon's network port, where a connection is admitted once it has finished a TLS handshake."""
+"""A daemon's network port, where a connection is admitted once it has finished a handshake."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from kuntur.wire.limits import Limits, plain_host
 ACCEPTS_AT_ONCE = 64
 PAUSE_SECONDS = 0.5
 _TLS_RECORD = b"\x16"
+_CEDAR_FRAME = (b"\x00", b"\x01")
 _NOT_TLS = b"HTTP/1.0 400 Bad Request\r\nContent-Type: application/json\r\n\r\n%b\n" % (
     json.dumps({"error": "this port speaks TLS 1.3 only", "remedy": "Use Kuntur's commands."}).encode()
 )
 
 log = logging.getLogger("kuntur.network")
+CedarHandler = Callable[[socket.socket, str], Awaitable[None]]
 
 
 class Doorway:
@@ -29,8 +31,10 @@ class Doorway:
         limits: Limits,
         context: Callable[[], Awaitable[ssl.SSLContext]],
         protocol: Callable[[], asyncio.Protocol],
+        on_cedar: CedarHandler | None = None,
     ) -> None:
         self._listener, self._limits, self._context, self._protocol = listener, limits, context, protocol
+        self._on_cedar = on_cedar
         self._loop = asyncio.get_running_loop()
         self._greetings: set[asyncio.Task[None]] = set()
         listener.setblocking(False)
@@ -66,7 +70,7 @@ class Doorway:
 
     async def _greet(self, connection: socket.socket, host: str) -> None:
         try:
-            async with asyncio.timeout(self._limits.handshake_seconds):
+            async with asyncio.timeout(self._limits.handshake_seconds) as deadline:
                 connection.setblocking(False)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 first = await self._peek(connection)
@@ -75,6 +79,9 @@ class Doorway:
                     # The loop closes what it is given, also when the handshake fails.
                     given = socket.socket(fileno=connection.detach())
                     await self._loop.connect_accepted_socket(self._protocol, given, ssl=context)
+                elif first in _CEDAR_FRAME and self._on_cedar:
+                    deadline.reschedule(None)  # the adapter bounds each of its own waits
+                    await self._on_cedar(connection, host)
                 elif first:
                     self._limits.complain(f"{host} spoke something other than TLS")
                     if first.isupper():

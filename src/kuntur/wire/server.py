@@ -18,7 +18,7 @@ from kuntur.errors import KunturError
 from kuntur.wire import replies
 from kuntur.wire.access import Access, Caller, Denied
 from kuntur.wire.address import LOOPBACK, PROTOCOL, daemon_socket, join_address, listener_socket
-from kuntur.wire.doorway import Doorway
+from kuntur.wire.doorway import CedarHandler, Doorway
 from kuntur.wire.levels import GRANTABLE
 from kuntur.wire.limits import Limits, Visit
 from kuntur.wire.link import MAX_FRAME_BYTES, Link, Listener
@@ -72,21 +72,22 @@ class Server:
         self.fingerprint = ""
         self.config = config
         self.access = Access(config)
+        self.on_cedar: CedarHandler | None = None
         self._operations: dict[str, tuple[type[Request], Callable[[Caller, Any], Any]]] = {}
         self._streams: dict[str, StreamHandler] = {}
         self._links: dict[Link, tuple[Caller, str]] = {}
         self._local_listeners: list[socket.socket] = []
         self._network_listener: socket.socket | None = None
         self._doorway: Doorway | None = None
-        self._limits = Limits(config)
-        self._http = _Http(self._handle, self._limits)
+        self.limits = Limits(config)
+        self._http = _Http(self._handle, self.limits)
         self._runner = web.ServerRunner(self._http, shutdown_timeout=0.5)
-        self._keeper = Keeper(self)
+        self.keeper = Keeper(self)
         self.operation("authorize", Request, self._authorize)
 
     def reconfigure(self, config: Config) -> None:
         access = Access(config)
-        self._limits.reconfigure(config)
+        self.limits.reconfigure(config)
         self.config, self.access = config, access
         self.review_links()
 
@@ -147,7 +148,9 @@ class Server:
         for listener in self._local_listeners:
             await web.SockSite(self._runner, listener, backlog=BACKLOG).start()
         if self._network_listener:
-            self._doorway = Doorway(self._network_listener, self._limits, self._keeper.context, self._http)
+            self._doorway = Doorway(
+                self._network_listener, self.limits, self.keeper.context, self._http, self.on_cedar
+            )
 
     async def listen_on_network(self, port: int) -> int:
         """Take a port on NETWORK_INTERFACE, any free one if `port` is 0, and set `address`."""
@@ -162,13 +165,13 @@ class Server:
         if self.config.get_bool("USE_LOCAL_SOCKETS"):
             self._local_listeners += map(local_listener, names)
             names = set()
-        self.fingerprint = self._keeper.open(card_names=names)
+        self.fingerprint = self.keeper.open(card_names=names)
         return int(port)
 
     async def close(self) -> None:
         if self._doorway:
             self._doorway.close()
-        self._keeper.close()
+        self.keeper.close()
         for link in self._links:
             link.close()
         await self._runner.cleanup()
@@ -178,12 +181,20 @@ class Server:
         try:
             caller = self.access.relayed(caller)
             await self._admit(name, caller)
-            result = await self._call(name, caller, arguments)
+            result = await self.call(name, caller, arguments)
             if inspect.isasyncgen(result):
                 result = [part async for part in result]
             return 200, replies.line(result)
         except Exception as error:
             return replies.failure(name, error)
+
+    async def take_turn(self, name: str, caller: Caller) -> asyncio.Semaphore:
+        """Admit and pace a request that came by another protocol. Hold the result while it is served."""
+        await self._admit(name, caller)
+        return await self._pace(caller)
+
+    async def _pace(self, caller: Caller) -> asyncio.Semaphore:
+        return await self.limits.pace(caller.host if caller.is_anonymous else str(caller))
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         version, _, name = request.path.removeprefix("/").partition("/")
@@ -201,7 +212,7 @@ class Server:
                 visit.deadline.cancel()
             if name in self._streams:
                 return await self._streams[name](caller, request)
-            async with await self._limits.pace(caller.host if caller.is_anonymous else str(caller)):
+            async with await self._pace(caller):
                 return await self._answer(name, caller, visit, request)
         except Exception as error:
             return replies.refusal(name, error)
@@ -216,7 +227,7 @@ class Server:
                 raise ConnectionResetError
             visit.query = asyncio.current_task()
         try:
-            result = await self._call(name, caller, arguments)
+            result = await self.call(name, caller, arguments)
             if inspect.isasyncgen(result):
                 return await replies.stream_lines(name, request, result)
             return web.Response(body=replies.line(result), content_type="application/json")
@@ -227,9 +238,9 @@ class Server:
         if visit.uid is not None:
             return self.access.local_caller(visit.uid)
         try:
-            return await self._keeper.identify(request.headers.get("Authorization", ""), visit.party)
+            return await self.keeper.identify(request.headers.get("Authorization", ""), visit.party)
         except Denied as error:
-            self._limits.complain(f"refused {visit.party}: {error.cause}", security_log)
+            self.limits.complain(f"refused {visit.party}: {error.cause}", security_log)
             raise
 
     async def _admit(self, name: str, caller: Caller) -> None:
@@ -240,12 +251,13 @@ class Server:
         try:
             access.check(caller, name)
         except Denied as error:
-            self._limits.complain(f"refused: {error.cause}", security_log)
+            self.limits.complain(f"refused: {error.cause}", security_log)
             raise
         security_log.debug("granted %s to %s on %s", OPERATIONS[name], caller, caller.host)
         command_log.debug("%s from %s", name, caller)
 
-    async def _call(self, name: str, caller: Caller, arguments: bytes) -> Any:
+    async def call(self, name: str, caller: Caller, arguments: bytes) -> Any:
+        """For a caller that has been admitted."""
         if name not in self._operations:
             raise KunturError(f"{name} cannot be relayed")
         request_type, handler = self._operations[name]

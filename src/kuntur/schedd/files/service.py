@@ -10,7 +10,7 @@ import os
 import pwd
 import re
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -22,6 +22,7 @@ from kuntur.config import Config
 from kuntur.daemon.backup_lock import is_backing_up
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.schedd.files.direct import DirectPump
 from kuntur.schedd.files.gate import Gate
 from kuntur.schedd.files.pump import Pump
 from kuntur.schedd.files.workers import Workers
@@ -155,8 +156,41 @@ class FileService:
             if action in ("output", "checkpoint") and (result is None or "unfinished" in result):
                 self._in_background(self._discard_once_over(ticket, job.get_str("Owner", "")))
 
+    async def take_input(self, caller: Caller, job: str, frames: AsyncIterator[bytes]) -> None:
+        _raise_failure(await self._take_input(caller, job, DirectPump(source=frames)))
+
+    async def give_output(self, caller: Caller, job: str, take: Callable[[bytes], Awaitable[None]]) -> None:
+        _raise_failure(await self._give_output(caller, job, DirectPump(sink=take)))
+
+    async def confirm_output(self, caller: Caller, job: str) -> None:
+        """The client says when the files are safe with it, since leave_in_queue may wait for that."""
+        cluster, proc, ad = self._callers_job(caller, job)
+        if ad.get_int("JobStatus", 0) == Status.COMPLETED:
+            await self._queue.record(cluster, proc, {"StageOutFinish": _now()})
+
     async def _spool(self, caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
-        cluster, proc, job = self._callers_job(caller, request)
+        pump = Pump(request, self._patience)
+        try:
+            await self._take_input(caller, request.headers.get("Job", ""), pump)
+            return await pump.finish()
+        except _CUT:
+            return pump.hang_up()
+
+    async def _retrieve(self, caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
+        name = request.headers.get("Job", "")
+        if request.headers.get("Action") == "confirm":
+            await request.release()
+            await self.confirm_output(caller, name)
+            return web.Response()
+        pump = Pump(request, self._patience)
+        try:
+            await self._give_output(caller, name, pump)
+            return await pump.finish()
+        except _CUT:
+            return pump.hang_up()
+
+    async def _take_input(self, caller: Caller, name: str, pump: Pump | DirectPump) -> Record:
+        cluster, proc, job = self._callers_job(caller, name)
 
         def check_waiting() -> None:
             now = self._queue.job(cluster, proc)
@@ -166,42 +200,22 @@ class FileService:
         if is_spooled(job):  # the reply to an earlier request was lost
             raise KunturError(f"job {cluster}.{proc} has its input files already")
         check_waiting()
-        began, pump = _now(), Pump(request, self._patience)
-        order = self._order("spool", cluster, proc, job, os.urandom(6).hex())
-        try:
-            if "done" in await self._pump(pump, job, order, check_waiting):
-                changes = {
-                    "StageInStart": began,
-                    "StageInFinish": _now(),
-                    "ShouldTransferFiles": quote("YES"),
-                }
-                await self._queue.input_spooled(cluster, proc, changes)
-            return await pump.finish()
-        except _CUT:
-            return pump.hang_up()
+        began, order = _now(), self._order("spool", cluster, proc, job, os.urandom(6).hex())
+        if "done" in (result := await self._pump(pump, job, order, check_waiting)):
+            changes = {"StageInStart": began, "StageInFinish": _now(), "ShouldTransferFiles": quote("YES")}
+            await self._queue.input_spooled(cluster, proc, changes)
+        return result
 
-    async def _retrieve(self, caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
-        """The client says when the files are safe with it, since leave_in_queue may wait for that."""
-        cluster, proc, job = self._callers_job(caller, request)
-        if request.headers.get("Action") == "confirm":
-            await request.release()
-            if job.get_int("JobStatus", 0) == Status.COMPLETED:
-                await self._queue.record(cluster, proc, {"StageOutFinish": _now()})
-            return web.Response()
-        pump = Pump(request, self._patience)
-        try:
-            await self._pump(pump, job, self._order("retrieve", cluster, proc, job, ""), lambda: None)
-            return await pump.finish()
-        except _CUT:
-            return pump.hang_up()
+    async def _give_output(self, caller: Caller, name: str, pump: Pump | DirectPump) -> Record:
+        cluster, proc, job = self._callers_job(caller, name)
+        return await self._pump(pump, job, self._order("retrieve", cluster, proc, job, ""), lambda: None)
 
     def _current(self, ticket: str) -> tuple[RunId, ClassAd]:
         if (found := self._queue.running_job(ticket)) is None:
             raise Denied("the schedd no longer counts on this run of the job")
         return found
 
-    def _callers_job(self, caller: Caller, request: web.BaseRequest) -> tuple[int, int, ClassAd]:
-        name = request.headers.get("Job", "")
+    def _callers_job(self, caller: Caller, name: str) -> tuple[int, int, ClassAd]:
         found = _JOB_ID.fullmatch(name)
         if found is None or (job := self._queue.job(int(found[1]), int(found[2]))) is None:
             raise KunturError(f"job {name[:40]} is not in the queue")
@@ -228,7 +242,9 @@ class FileService:
             "limit_mb": int(limit) if isinstance(limit, int | float) and 0 <= limit < 1 << 40 else -1,
         }
 
-    async def _pump(self, pump: Pump, job: ClassAd, order: Record, may_commit: Callable[[], Any]) -> Record:
+    async def _pump(
+        self, pump: Pump | DirectPump, job: ClassAd, order: Record, may_commit: Callable[[], Any]
+    ) -> Record:
         owner, gate = job.get_str("Owner", ""), self._gates[order["action"]]
         await gate.enter(owner)
         try:
@@ -279,6 +295,13 @@ def _list_spool(folder: str) -> dict[tuple[int, int], str]:
                 if found := _JOB_ID.fullmatch(name):
                     jobs[int(found[1]), int(found[2])] = owner
     return jobs
+
+
+def _raise_failure(result: Record) -> None:
+    if "failure" in result:
+        raise TransferError.from_record(result)
+    if "done" not in result:
+        raise KunturError("the files were damaged on their way to or from the spool")
 
 
 def _token(ticket: str) -> str:

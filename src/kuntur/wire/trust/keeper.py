@@ -98,21 +98,19 @@ class Keeper:
             return self._server.access.local_caller(os.getuid())
         from kuntur.wire.trust import tokens
 
-        if self._is_collector:
-            office = await self._open_office()
-            authority, revoked, now, own_name = (
-                office.authority.certificate,
-                office.revoked,
-                time.time(),
-                None,
-            )
-        else:
-            news = await self._subscription.latest(self._server.config)
-            authority, revoked, now = news.authority, news.revoked, time.time() + news.clock_behind
-            own_name = self._server.config.get("FULL_HOSTNAME")
+        authority, revoked, now = await self.standards()
+        own_name = None if self._is_collector else self._server.config.get("FULL_HOSTNAME")
         claims = tokens.verify(text, authority)
         tokens.check_current(claims, revoked, now, self._server.fingerprint)
         return tokens.holder(claims, host, own_name)
+
+    async def standards(self) -> tuple[bytes, frozenset[str], float]:
+        """What a token is judged by: the pool's certificate, its revoked tokens and its time."""
+        if self._is_collector:
+            office = await self._open_office()
+            return office.authority.certificate, office.revoked, time.time()
+        news = await self._subscription.latest(self._server.config)
+        return news.authority, news.revoked, time.time() + news.clock_behind
 
     def _renew(self) -> None:
         from kuntur.wire.trust.certificates import key_fingerprint, schedd_context, schedd_key
