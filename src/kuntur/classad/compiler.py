@@ -111,6 +111,16 @@ def _with_literal(symbol: str, left: Compiled, literal: Value) -> Compiled:
             return test(value, literal) if type(value) is kind else apply(value, literal)
 
         return compare_number
+    if symbol in ("/", "%") and type(literal) is int and literal > 0:
+        divisor, wants_remainder = literal, symbol == "%"
+
+        def divide(my: ClassAd, target: ClassAd | None, budget: Budget) -> Value:
+            value = left(my, target, budget)
+            if type(value) is int and value >= 0:
+                return value % divisor if wants_remainder else value // divisor
+            return apply(value, divisor)
+
+        return divide
     if test is not None and type(literal) is str and literal.isascii():
         lower = literal.lower()
 

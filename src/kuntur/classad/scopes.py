@@ -91,6 +91,8 @@ def bare_name(name: str) -> Compiled:
                 return UNDEFINED
             my, target = target, my
         meaning = MEANINGS.get(text)
+        if meaning is None and text.isdigit() and text.isascii() and len(text) < 19 and text[0] != "0":
+            return int(text)  # a constraint may meet a million of these, each once
         if meaning is None or type(meaning) is Expr:
             return text_value(text, my, target, budget)
         return meaning

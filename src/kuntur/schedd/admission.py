@@ -47,6 +47,7 @@ class Submission:
     clusters: list[Cluster] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     warnings: dict[str, None] = field(default_factory=dict)
+    priorities_differ: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +89,10 @@ class Admission:
                     cluster.id, cluster.owner, cluster.texts, cluster.size, cluster.digest, cluster.unborn
                 )
             )
+            into.priorities_differ |= len(into.clusters) > 1
             for proc, texts in enumerate(wanted.jobs):
                 job = self.make_job(cluster, proc, texts)
+                into.priorities_differ |= "jobprio" in job.ad.own
                 self.screen(job, into.warnings)
                 events = event_rows(job, Event.SUBMIT, wall, host=self.host)
                 job.unlogged = len(events)

@@ -37,11 +37,12 @@ class JobClass:
         # A job that leaves stays in the heap until it surfaces. Two entries of one job compare equal.
         self._heap: list[tuple[int, int, int, Job]] = []
 
-    def push(self, job: Job) -> None:
+    def push(self, job: Job, order: int) -> None:
         if len(self._heap) > 2 * self.idle + 64:
             self._heap = sorted({entry for entry in self._heap if self._is_current(entry)})
-        job.order = -job.ad.get_int("JobPrio", 0)
-        heapq.heappush(self._heap, (job.order, job.cluster.id, job.proc, job))
+        job.job_class, job.order = self, order
+        heapq.heappush(self._heap, (order, job.cluster.id, job.proc, job))
+        self.idle += 1
 
     def head(self) -> tuple[Order, Job]:
         """The job that is to run next, of a class that has some."""
@@ -95,11 +96,18 @@ class JobClasses:
             job_class = classes[signature] = JobClass(self._next_id, job.submitter, signature)
             self.by_id[job_class.id] = job_class
             self._next_id += 1
-        job.job_class = job_class
-        job_class.push(job)
-        job_class.idle += 1
+        job_class.push(job, -job.ad.get_int("JobPrio", 0))
         self._changed[job_class.id] = job_class
         self._urgent = True
+
+    def add_beside(self, job: Job, alike: Job) -> None:
+        """Straight after `add(alike)`, for a job with the same class and priority."""
+        assert alike.job_class is not None
+        alike.job_class.push(job, alike.order)
+
+    def read_for(self, job: Job) -> set[str]:
+        """The attributes, other than requests, that can have decided the class of a job that was added."""
+        return self._memos[job.cluster].read
 
     def discard(self, job: Job) -> None:
         if (job_class := job.job_class) is None:

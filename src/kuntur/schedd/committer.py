@@ -18,6 +18,7 @@ from kuntur.schedd.effects import Changes
 from kuntur.schedd.store import Store
 
 RETRY_SECONDS = 0.5
+NOTHING_QUEUED = "Nothing was queued. Submit again when there is room."
 
 log = logging.getLogger("kuntur.schedd")
 T = TypeVar("T")
@@ -65,6 +66,22 @@ class Committer:
         self._turn()
         await done
 
+    async def stage(self, changes: Changes) -> None:
+        """Write a submission's jobs so far, so that no single commit keeps the others waiting."""
+        ahead, changes.jobs = Changes(jobs=changes.jobs), []
+        try:
+            await self._loop.run_in_executor(self._thread, self.store.commit, ahead)
+        except sqlite3.Error as error:
+            raise self._refusal(str(error), NOTHING_QUEUED) from error
+
+    async def unstage(self, clusters: list[int]) -> bool:
+        """Whether the ids can be used again. What this fails to remove, the next start does."""
+        try:
+            await self._loop.run_in_executor(self._thread, self.store.unstage, clusters)
+        except sqlite3.Error:
+            return False
+        return True
+
     def start_next(self) -> None:
         """Called in every turn."""
         if self._busy:
@@ -105,7 +122,7 @@ class Committer:
             self._core.on_submitted(submission, now())
         _resolve(
             [done],
-            error and self._refusal(str(error), "Nothing was queued. Submit again when there is room."),
+            error and self._refusal(str(error), NOTHING_QUEUED),
         )
         self._commit_changes()  # so that a stream of submissions cannot starve the running jobs
         self._turn()

@@ -18,6 +18,7 @@ from kuntur.schedd import attributes
 from kuntur.schedd.actions import Actions, Rights
 from kuntur.schedd.admission import Admission, Submission
 from kuntur.schedd.advertising import Advertiser
+from kuntur.schedd.arrivals import Arrivals
 from kuntur.schedd.classes import JobClasses
 from kuntur.schedd.effects import Changes, Effect, LogFile, Note, Saved, ToCollector
 from kuntur.schedd.factories import Factories
@@ -49,6 +50,7 @@ class ScheddCore:
         self._lifecycle = Lifecycle(
             queue, self._classes, self.journal, Policy(config), lambda job: self.shadows.send_stop(job)
         )
+        self._arrivals = Arrivals(self._lifecycle, self._classes)
         self._runs = Runs(queue, self.journal, self._lifecycle)
         machine = ClassAd(own_ad).get_str("Machine", "")
         self.shadows: Shadows = Shadows(queue, self._classes, self._lifecycle, self._runs, key, machine)
@@ -84,6 +86,7 @@ class ScheddCore:
         self._lifecycle.on_time(now)
         self.journal.on_time(now.steady)
         self._factories.advance(now)
+        self._arrivals.advance(now)
         self._start_local_jobs(now)
         demand = self._classes.take_demand(now.steady) if self.shadows.taking_jobs else None
         for message in (demand, self._advertiser.take_update(now.steady)):
@@ -91,7 +94,7 @@ class ScheddCore:
                 self.queue.effects.append(ToCollector(message))
 
     def next_deadline(self, now: Now) -> float | None:
-        if self.queue.hungry or self.queue.spent_factories:
+        if self.queue.hungry or self.queue.spent_factories or self._arrivals.waiting:
             return now.steady
         demand = self._classes.due if self.shadows.taking_jobs else None
         deadlines = (
@@ -149,8 +152,7 @@ class ScheddCore:
             )
         for job in submission.jobs:
             self.queue.add(job)
-        for job in submission.jobs:
-            self._lifecycle.schedule(job, now)
+        self._arrivals.add(submission.jobs, now, priorities_differ=submission.priorities_differ)
         self._factories.log_spent(now)  # the next commit may come before the next turn
 
     def on_input_spooled(self, job: Job, changes: AdText, now: Now) -> None:
@@ -274,12 +276,9 @@ class ScheddCore:
             cluster = self.queue.clusters[number]
             self.queue.add(Job(cluster, proc, ClassAd(texts, cluster.ad), run))
         self.journal.recover(saved.events, saved.offsets)
-        for job in list(self.jobs()):
-            if job.run:
-                self.shadows.recover(job, now)
-            if job.queued:
-                resume = self._lifecycle.place if "DeferralTime" in job.ad else self._lifecycle.schedule
-                resume(job, now)
+        for job in [job for job in self.jobs() if job.run]:
+            self.shadows.recover(job, now)
+        self._arrivals.place(list(self.jobs()), now, recovered=True)
 
 
 def _admission(config: Config, own_ad: AdText) -> Admission:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
 from kuntur.classad import ClassAd, is_true, parse
+from kuntur.classad.sieve import Sieve
 from kuntur.errors import KunturError
 from kuntur.schedd.model import Cluster, Job
 from kuntur.schedd.queue import Queue
 from kuntur.wire.messages.base import Request
 
 MAX_IDS = 1_000_000
+FEWEST_TO_SIEVE = 4
+_ONE_CLUSTER = re.compile(r"ClusterId (?:==|=\?=|is) ([1-9][0-9]{0,14})", re.IGNORECASE)
 _JOB_ID = re.compile(r"([0-9]{1,15})(?:\.([0-9]{1,15})?)?")
 
 
@@ -45,6 +49,11 @@ class Selection:
             else:
                 self.procs.setdefault(cluster, set()).add(proc)
         self.has_ids = bool(request.ids)
+        if self.constraint and not (self.has_ids or self.owners):
+            # Programs name their jobs this way, and are spared a search of the whole queue or history.
+            for clause in self.constraint.conjuncts():
+                if found := _ONE_CLUSTER.fullmatch(clause.text):
+                    self.whole, self.has_ids = {int(found[1])}, True
 
     def covers(self, cluster: int, owner: str) -> bool:
         """Whether the ids and owners take in the whole cluster."""
@@ -68,7 +77,15 @@ class Selection:
         return [cluster.jobs[proc] for proc in sorted(self.procs.get(cluster.id, ())) if proc in cluster.jobs]
 
     def walk(self, cluster: Cluster, step: int) -> Iterator[list[Job]]:
-        """The selected jobs among each `step` candidates. The queue may change between two lists."""
+        """The selected jobs among up to `step` candidates. The queue may change between two lists."""
         jobs = self.candidates(cluster)
-        for start in range(0, len(jobs), step):
-            yield [job for job in jobs[start : start + step] if self.accepts(job.ad) and job.queued]
+        if self.constraint is None or len(jobs) < FEWEST_TO_SIEVE:
+            step = 1 if self.constraint else step
+            for start in range(0, len(jobs), step):
+                yield [job for job in jobs[start : start + step] if self.accepts(job.ad) and job.queued]
+            return
+        sieve, start = Sieve(self.constraint, cluster.ad), 0
+        while batch := jobs[start : start + step]:
+            verdicts = sieve.verdicts([job.ad for job in batch])
+            start += len(verdicts)
+            yield [job for job in compress(batch, verdicts) if job.queued]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -21,6 +22,7 @@ FILE_NAME = "job_queue.db"
 FORMAT = 1
 TRIM_EVERY = 1000  # finished jobs
 TRIM_AT_MOST = 5000
+ROWS_PER_STATEMENT = 32
 
 # Ads, digests, runs and what is unborn are JSON. An ad maps names to expressions in the new syntax.
 SCHEMA = f"""
@@ -115,6 +117,13 @@ class Store:
             if self._db.in_transaction:
                 self._db.execute("ROLLBACK")
 
+    def unstage(self, clusters: Iterable[int]) -> None:
+        """A large submission's jobs are written ahead of it, and count only once their cluster is there."""
+        self._for_each(
+            "DELETE FROM jobs WHERE cluster = ?1 AND NOT EXISTS (SELECT 1 FROM clusters WHERE id = ?1)",
+            [(cluster,) for cluster in clusters],
+        )
+
     def copy_to(self, path: str) -> None:
         try:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -180,6 +189,8 @@ class Store:
         ):
             digest = digest and msgspec.json.decode(digest)
             saved.clusters.append(ClusterRow(number, owner, _ad(ad), size, digest, _unborn(unborn)))
+        staged = run("SELECT DISTINCT cluster FROM jobs WHERE cluster NOT IN (SELECT id FROM clusters)")
+        self.unstage([cluster for (cluster,) in staged.fetchall()])
         saved.jobs = [
             JobRow(c, p, _ad(ad), _run(r)) for c, p, ad, r in run("SELECT * FROM jobs ORDER BY cluster, proc")
         ]
@@ -209,10 +220,12 @@ class Store:
 
     def _write_jobs(self, changes: Changes) -> None:
         jobs = [(job.cluster, job.proc, _json(job.ad), _json(job.run)) for job in changes.jobs]
-        self._for_each("REPLACE INTO jobs VALUES (?, ?, ?, ?)", jobs)
-        finished = [(job.cluster, job.proc, owner, _json(job.ad)) for owner, job in changes.finished]
-        self._for_each("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [row[:2] for row in finished])
-        self._for_each("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", finished)
+        self._insert("REPLACE INTO jobs", "(?, ?, ?, ?)", jobs)
+        if changes.finished:
+            finished = [(job.cluster, job.proc, owner, _json(job.ad)) for owner, job in changes.finished]
+            self._insert("INSERT INTO history", "(NULL, ?, ?, ?, ?)", finished)
+            newest = "SELECT cluster, proc FROM history ORDER BY number DESC LIMIT ?"
+            self._db.execute(f"DELETE FROM jobs WHERE (cluster, proc) IN ({newest})", (len(finished),))
 
     def _write_events(self, changes: Changes) -> None:
         for log, count, offset in changes.logged:
@@ -222,7 +235,7 @@ class Store:
             )
             self._db.execute("REPLACE INTO log_ends VALUES (?, ?, ?)", (log.owner, _bytes(log.path), offset))
         events = [(log.owner, _bytes(log.path), c, p, _bytes(text)) for log, c, p, text in changes.events]
-        self._for_each("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", events)
+        self._insert("INSERT INTO events", "(NULL, ?, ?, ?, ?, ?)", events)
 
     def _trim(self) -> None:
         run = self._db.execute
@@ -245,6 +258,12 @@ class Store:
             (MAX_REMEMBERED_ENDS,),
         )
         self._untrimmed = 0
+
+    def _insert(self, verb: str, row: str, rows: Sequence[tuple[object, ...]]) -> None:
+        """Many rows to a statement, since this thread has to win the interpreter back after each."""
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            some = rows[start : start + ROWS_PER_STATEMENT]
+            self._db.execute(f"{verb} VALUES {', '.join([row] * len(some))}", [*chain.from_iterable(some)])
 
     def _for_each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         if rows:
