@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 
 from kuntur.cli.command import Arguments, command
+from kuntur.cli.local_pool import LocalPool
+from kuntur.config import load_config
 
 USAGE = """
 Usage: condor_master [-f] [-t] [-pidfile FILE]
@@ -35,9 +37,6 @@ def main(arguments: Arguments) -> int:
         else:
             raise arguments.unknown(["kill", "local-name", "runfor", "sock", "dynamic", "append"])
     if not foreground and not to_terminal:
-        from kuntur.cli.local_pool import LocalPool
-        from kuntur.config import load_config
-
         _write_pid(pid_file, LocalPool(load_config()).start())
         return 0
 
@@ -46,7 +45,8 @@ def main(arguments: Arguments) -> int:
 
     if to_terminal:
         os.environ[LOG_TO_TERMINAL_VARIABLE] = "1"
-    _write_pid(pid_file, os.getpid())
+    if pid_file and not LocalPool(load_config()).state():  # a second master is refused, and leaves it alone
+        _write_pid(pid_file, os.getpid())
     return shell.main()
 
 

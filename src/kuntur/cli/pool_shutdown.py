@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from kuntur.classad import ClassAd
 from kuntur.cli import checkpoint
@@ -14,8 +14,10 @@ from kuntur.cli.views.output import printable
 from kuntur.cli.views.table import duration
 from kuntur.client.collector import Collector
 from kuntur.client.connection import Interrupted, Unreachable
+from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.jobs.codes import Status, Universe
 
 _POLL_SECONDS = 0.2
 _REMINDER_SECONDS = 10.0
@@ -47,7 +49,14 @@ class PoolShutdown:
                 lost += run["unsaved_seconds"]
                 fate = "go back to its last checkpoint" if run["checkpoints"] else "start over"
                 checkpoint.say(run, f"would stay queued and {fate}, losing {checkpoint.unsaved(run)}")
-        print(f"{len(runs)} job(s) are running, and {duration(lost)} of their work would be lost.")
+        local = list(self._local_jobs())
+        for name, seconds in local:
+            fate = "finish first" if self._how == "peaceful" else f"start over, losing {duration(seconds)}"
+            lost += 0 if self._how == "peaceful" else seconds
+            print(printable(f"Job {name} on its access point: would {fate}"))
+        print(
+            f"{len(runs) + len(local)} job(s) are running, and {duration(lost)} of their work would be lost."
+        )
         print("Nothing was stopped.")
 
     def perform(self) -> None:
@@ -75,6 +84,16 @@ class PoolShutdown:
         if refusals:
             raise KunturError(f"nothing was stopped, since {refusals} startd(s) did not obey")
         return runs
+
+    def _local_jobs(self) -> Iterator[tuple[str, int]]:
+        """With the seconds that each has run. A workflow's manager recovers, so it loses nothing."""
+        wanted = f"JobUniverse == {int(Universe.LOCAL)} && JobStatus == {int(Status.RUNNING)}"
+        for name in sorted(self._names("SCHEDD")):
+            attributes = ["ClusterId", "ProcId", "JobCurrentStartDate"]
+            for job in Schedd(self._config, name).jobs(constraint=wanted, projection=attributes):
+                now = job.get_int("ServerTime", 0)
+                job_id = f"{job.get_int('ClusterId')}.{job.get_int('ProcId')}"
+                yield f"{job_id} of {name}", max(0, now - job.get_int("JobCurrentStartDate", now))
 
     def _stop_everywhere(self, subsystem: str, later: set[str]) -> None:
         """A master with nothing to run afterwards goes too."""

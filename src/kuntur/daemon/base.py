@@ -20,6 +20,7 @@ from kuntur.classad import AdText, quote
 from kuntur.classad.usermaps import use_config
 from kuntur.config import Config
 from kuntur.daemon import overrides, reconfig
+from kuntur.daemon.figures import Figures, process_figures
 from kuntur.daemon.limits import raise_open_files
 from kuntur.daemon.logs import Logs
 from kuntur.daemon.pipe import PIPE_VARIABLE, PipeToMaster, Reconfigured
@@ -63,6 +64,7 @@ class Daemon:
         self.started_at = int(time.time())
         self.server = Server(config)
         self.server.operation("ping", Request, self._ping)
+        self.server.operation("metrics", Request, self._metrics)
         self.server.operation("config", reconfig.ShowConfig, self._show_config)
         self.server.operation("set_config", overrides.SetConfig, self._set_config)
         self.server.operation("reconfig", Request, self._reconfig)
@@ -80,6 +82,10 @@ class Daemon:
     def stop(self, how: Shutdown) -> None:
         """Begin to stop, and call `exit` when done. It is called again if more haste is wanted."""
         self.exit()
+
+    def figures(self) -> Figures:
+        """Its own metrics, beside those of its process."""
+        return {}
 
     async def close(self) -> None:
         """Let go of links, files and helpers, just before the process ends."""
@@ -156,6 +162,9 @@ class Daemon:
         log.info("%s %s %s", caller, "withdrew" if request.value is None else "set", request.name)
         return {}
 
+    def _metrics(self, caller: Caller, request: Request) -> dict[str, object]:
+        return {"name": self.name, "figures": process_figures(self.started_at) | self.figures()}
+
     def _ping(self, caller: Caller, request: Request) -> dict[str, object]:
         return {
             "name": self.name,
@@ -219,3 +228,6 @@ def run(daemon_type: type[Daemon]) -> int:
             log.critical("cannot start: %s", error)
         print(f"ERROR: the {daemon_type.subsystem.lower()} cannot start: {error}", file=sys.stderr)
         return EXIT_CANNOT_START
+    except Exception:
+        log.critical("internal error", exc_info=True)  # standard error may lead nowhere
+        return 1

@@ -20,6 +20,7 @@ from kuntur.daemon.limits import restore_open_files
 from kuntur.errors import KunturError
 from kuntur.starter.channel import Channel
 from kuntur.starter.container_trial import try_containers
+from kuntur.starter.log import write_log
 from kuntur.starter.messages import FromStarter, ToStarter
 from kuntur.starter.settings import Settings, read_settings
 
@@ -112,6 +113,7 @@ class Starters:
         self._keeper = asyncio.create_task(self._keep_template(ready))
         if self._probe:
             await asyncio.to_thread(self._test_machine)
+            write_log(self._settings, f"jobs run under {self._execute}")
         await ready
 
     def _test_machine(self) -> None:

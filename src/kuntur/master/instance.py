@@ -24,3 +24,17 @@ def lock_instance(folders: list[str]) -> list[int]:
                 f"another master is running on {folder}", remedy="Use that one, or stop it with: kuntur down"
             ) from None
     return held
+
+
+def lock_execute(folder: str) -> list[int]:
+    """A startd begins by killing whatever runs from there. The folder itself is locked, so it stays empty."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise KunturError(
+            f"another master runs jobs in {folder}", remedy="Give each master an EXECUTE of its own."
+        ) from None
+    except OSError:
+        pass  # some network file systems lock files only
+    return [descriptor]

@@ -16,6 +16,7 @@ from kuntur.config.check import check_config
 from kuntur.daemon import spool_format
 from kuntur.daemon.base import Daemon, Shutdown, run
 from kuntur.daemon.descendants import become_subreaper, kill_orphans
+from kuntur.daemon.figures import Figures
 from kuntur.daemon.limits import restore_open_files
 from kuntur.daemon.logs import log_is_full
 from kuntur.daemon.pipe import Reconfigured
@@ -26,7 +27,7 @@ from kuntur.master import log_reading
 from kuntur.master.child import Child, Patience
 from kuntur.master.disk import DiskWatch
 from kuntur.master.forks import Fork, fork_daemons
-from kuntur.master.instance import lock_instance
+from kuntur.master.instance import lock_execute, lock_instance
 from kuntur.master.orders import DAEMONS, Orders, daemon_list
 from kuntur.master.tuning import tune_kernel
 from kuntur.wire.access import Caller
@@ -93,6 +94,13 @@ class Master(Daemon):
         _log_findings(config)
         self._converge()
 
+    def figures(self) -> Figures:
+        children = {name.lower(): self._children[name] for name in self._orders.listed}
+        return {
+            "master_daemon_ready": {name: int(child.ready) for name, child in children.items()},
+            "master_daemon_starts_total": {name: child.starts for name, child in children.items()},
+        }
+
     def reconfigure(self, config: Config) -> None:
         listed, ad = daemon_list(config), self._describe(config)
         patience = {name: Patience.of(config, name) for name in DAEMONS}
@@ -138,6 +146,8 @@ class Master(Daemon):
             os.makedirs(config.require(knob), exist_ok=True)
         # A second master may differ in LOCK and still share SPOOL.
         self._locks = lock_instance([config.require("LOCK"), spool])
+        if "STARTD" in self._orders.listed:
+            self._locks += lock_execute(config.require("EXECUTE"))
         log.info("starting %s", ", ".join(self._orders.listed).lower() or "no daemons")
         if log_is_full():
             raise KunturError(
