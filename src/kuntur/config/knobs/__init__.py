@@ -10,6 +10,7 @@ AREAS = {
     "core": "Files, hosts and configuration",
     "master": "The master and all daemons",
     "wire": "Network and security",
+    "cedar": "HTCondor's own clients",
     "negotiator": "The negotiator",
     "schedd": "The schedd",
     "startd": "The startd",

@@ -58,5 +58,4 @@ CONSTANTS = {
     "SmallJob": "(TARGET.ImageSize < 15360)",
     "ETC": "$(LOCAL_DIR)",
     "LIB": "$(RELEASE_DIR)/lib",
-    "HISTORY": "$(SPOOL)/history",
 }
