@@ -15,10 +15,11 @@ from kuntur.classad import AdText, ClassAd
 from kuntur.classad.usermaps import use_config
 from kuntur.collector import queries
 from kuntur.collector.core import CollectorCore, HangUp, Log, OrderEnded, Send
-from kuntur.collector.peers import Role
+from kuntur.collector.peers import KINDS, Role
 from kuntur.config import Config
 from kuntur.daemon.base import Daemon
 from kuntur.daemon.clock import now
+from kuntur.daemon.figures import Figures
 from kuntur.errors import KunturError
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.address import split_address
@@ -66,6 +67,13 @@ class Collector(Daemon):
         if not addresses:
             raise KunturError("COLLECTOR_HOST is not set", remedy="Set CONDOR_HOST to this machine.")
         await self.server.listen_on_network(split_address(addresses[0])[1])
+
+    def figures(self) -> Figures:
+        kinds = itertools.chain.from_iterable(KINDS.values())
+        return {
+            "collector_ads": {kind: sum(1 for _ in self.core.ads(kind)) for kind in kinds},
+            "collector_links": len(self.links),
+        }
 
     def reconfigure(self, config: Config) -> None:
         use_config(config)

@@ -13,6 +13,7 @@ from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.insight.matching import Fit, Matcher
 from kuntur.insight.mismatch import MOST_LISTED, count, explain_refusal, explain_rejection
 from kuntur.jobs.codes import HoldCode, Status, Universe
+from kuntur.jobs.states import has_failed
 
 STDERR_LINES = 5
 STDERR_LINE_LENGTH = 300
@@ -260,11 +261,6 @@ def _completed(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
 
 def _has_exit(job: ClassAd) -> bool:
     return job.get_bool("ExitBySignal", False) or job.get_int("ExitCode", None) is not None
-
-
-def has_failed(job: ClassAd) -> bool:
-    success = job.get_int("JobSuccessExitCode", 0)
-    return job.get_bool("ExitBySignal", False) or job.get_int("ExitCode", success) != success
 
 
 def _exit(job: ClassAd) -> str:

@@ -12,10 +12,11 @@ from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.insight.ads import job_id, needs_a_slot
-from kuntur.insight.explanation import Situation, explain, explain_unborn, has_failed
+from kuntur.insight.explanation import Situation, explain, explain_unborn
 from kuntur.insight.mismatch import count
 from kuntur.insight.output import end_of_file
 from kuntur.jobs.codes import Status
+from kuntur.jobs.states import has_failed
 
 MOST_KINDS = 8
 STDERR_BYTES = 2048

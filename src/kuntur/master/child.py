@@ -90,6 +90,7 @@ class Child:
         self._on_change = on_change
         self._loop = asyncio.get_running_loop()
         self._stopping: Shutdown | None = None
+        self.starts = 0
         self._deaths = 0
         self._started = self._heard = 0.0
         self._pulse, self._next_step = _Timer(), _Timer()
@@ -144,6 +145,7 @@ class Child:
             self._next_step.set(self.patience.fast, lambda: self._give_up("did not stop in time"))
 
     def _spawn(self) -> None:
+        self.starts += 1
         self._started = self._heard = self._loop.time()
         if self._fork:
             self.process, self._pipe = self._fork, self._fork.pipe

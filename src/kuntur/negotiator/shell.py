@@ -14,6 +14,7 @@ from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon
 from kuntur.daemon.clock import now
+from kuntur.daemon.figures import Figures
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.negotiator import edits, reports
@@ -64,6 +65,15 @@ class Negotiator(Daemon):
             on_message=self._on_message,
             on_disconnect=self._on_disconnect,
         )
+
+    def figures(self) -> Figures:
+        market = self._market
+        return {
+            "negotiator_matches_total": market.offers.count,
+            "negotiator_open_offers": len(market.offers.open),
+            "negotiator_waiting_jobs": sum(jobs.idle for jobs in market.demands.all_classes()),
+            "negotiator_waiting_submitters": len(market.demands.waiting),
+        }
 
     def reconfigure(self, config: Config) -> None:
         self._core.on_policy(_checked_policy(config), now())

@@ -28,6 +28,7 @@ class Advertiser:
             self.due = steady + DELAY_SECONDS
         if self.due is None or steady < self.due:
             return None
+        queue.activity.keep(queue.sample(steady))
         ads, gone = [], []
         for name in sorted(queue.recounted - LOCAL_SUBMITTERS):
             if any(counts := queue.by_submitter[name]):

@@ -18,6 +18,7 @@ from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActReques
 from kuntur.schedd.admission import Submission, SubmitRequest
 from kuntur.schedd.effects import Changes
 from kuntur.schedd.model import Job
+from kuntur.schedd.overview_requests import offer_overview
 from kuntur.schedd.selection import parse_id
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.messages.base import Request
@@ -65,6 +66,7 @@ class Operations:
             "history", queries.HistoryRequest, lambda _, request: queries.history(committer, request)
         )
         server.operation("summary", queries.SummaryRequest, self._summary)
+        offer_overview(server, core.queue, committer)
         server.operation("new_cluster", Request, lambda caller, _: {"cluster": core.new_cluster(str(caller))})
         server.operation("submit", SubmitRequest, self._submit)
         server.operation("act", ActRequest, self._act)
@@ -115,6 +117,7 @@ class Operations:
             core.return_reservations(ids)
             raise
         await committer.submit(submission)
+        core.queue.activity.submitted += sum(cluster.size for cluster in submission.clusters)
         if submission.jobs and submission.jobs[-1].unlogged:
             await self._until_logged(submission.jobs[-1])
         clusters = [{"id": cluster.id, "count": cluster.size} for cluster in submission.clusters]

@@ -8,6 +8,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from kuntur.jobs.codes import Status, Universe
+from kuntur.schedd.activity import Activity, Sample
 from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Changes, Effect, ForgetFiles, JobRow
 from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Counts, Job, no_counts
@@ -24,6 +25,7 @@ class Queue:
         self.spent_factories: list[Cluster] = []  # that have left the queue, and are owed their last event
         self.effects: list[Effect] = []  # to be performed at once
         self.changes = Changes()
+        self.activity = Activity()
         self._domain = domain
         self._touched: dict[Job, None] = {}
         self._touched_clusters: dict[Cluster, None] = {}
@@ -54,6 +56,7 @@ class Queue:
         self.changes.then.append(effect)
 
     def set_status(self, job: Job, status: Status, wall: float) -> None:
+        self.activity.on_status(job, status)
         self._count(job, -1)
         job.ad.update(
             {
@@ -82,6 +85,9 @@ class Queue:
         )
         self.after_commit(ForgetFiles(cluster.id, job.proc))
         self._drop_if_empty(cluster)
+
+    def sample(self, steady: float) -> Sample:
+        return self.activity.measure(steady, self.counts, self.by_submitter.get(Universe.SCHEDULER.name))
 
     @property
     def has_changes(self) -> bool:

@@ -21,7 +21,7 @@ MAX_TRIES = 3
 RETRY_REST_SECONDS = 0.5
 REFUSAL_REST_SECONDS = 2.0
 MEMORY_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 102)
-LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTail")
+LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTail", "ActivationPhases")
 
 
 class Runs:

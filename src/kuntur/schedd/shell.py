@@ -18,6 +18,7 @@ from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon, Shutdown
 from kuntur.daemon.clock import now
+from kuntur.daemon.figures import Figures
 from kuntur.daemon.tasks import in_background
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
@@ -78,6 +79,21 @@ class Schedd(Daemon):
         )
         log.info("%d jobs are in the queue; listening on %s", len(saved.jobs), self.server.address)
         self._wake()
+
+    def figures(self) -> Figures:
+        queue, jobs = self._core.queue, self._core.queue.sample(now().steady)
+        return {
+            "schedd_jobs": {"idle": jobs.idle, "running": jobs.running, "held": jobs.held},
+            "schedd_jobs_submitted_total": queue.activity.submitted,
+            "schedd_runs_started_total": queue.activity.runs,
+            "schedd_holds_total": queue.activity.holds,
+            "schedd_jobs_ended_total": {
+                "succeeded": jobs.succeeded,
+                "failed": jobs.failed,
+                "removed": jobs.removed,
+            },
+            "schedd_machine_links": len(self._links),
+        }
 
     def reconfigure(self, config: Config) -> None:
         history_limit = config.get_int("MAX_HISTORY_JOBS")

@@ -7,6 +7,7 @@ import logging
 import os
 import pwd
 import signal
+from collections import Counter
 from functools import lru_cache
 
 from kuntur.classad import AdText, is_true, parse, references
@@ -15,6 +16,7 @@ from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon, Shutdown
 from kuntur.daemon.clock import now
+from kuntur.daemon.figures import Figures
 from kuntur.daemon.pipe import PIPE_VARIABLE
 from kuntur.daemon.starters import Starter, Starters
 from kuntur.daemon.uplink import Uplink
@@ -122,6 +124,22 @@ class Startd(Daemon):
         amounts = ", ".join(f"{name} {amount}" for name, amount in layout.inventory.total.amounts.items())
         log.info("%d slot(s) share %s", len(layout.slots), amounts)
         self.perform()
+
+    def figures(self) -> Figures:
+        slots = self.core.machine.slots.values()
+        states: Counter[str] = Counter()
+        cores: Counter[str] = Counter(Claimed=0, Unclaimed=0)
+        memory = cores.copy()
+        for slot in slots:
+            states[state := slot.ad.get_str("State", "")] += 1
+            cores[state] += slot.ad.get_int("Cpus", 0)
+            memory[state] += slot.ad.get_int("Memory", 0) << 20
+        return {
+            "startd_slots": states,
+            "startd_cores": cores,
+            "startd_memory_bytes": memory,
+            "startd_jobs_started_total": sum(slot.job_starts for slot in slots),
+        }
 
     def reconfigure(self, config: Config) -> None:
         policy, probes, inventory = read_policy(config), read_probes(config), take_inventory(config)

@@ -58,6 +58,7 @@ class Run:
         self.at_access_point = job.get_int("JobUniverse", 0) in (Universe.LOCAL, Universe.SCHEDULER)
 
         self.phase = "stage-in"
+        self.phase_seconds: dict[str, float] = {}  # of those that took a time worth telling
         self.scratch = ""
         self.folder = ""  # where the job works: the scratch folder, or Iwd on a shared file system
         self.sandbox: Sandbox | None = None  # only if files are transferred

@@ -23,6 +23,7 @@ from kuntur.transfer import uses_transfer
 from kuntur.wire.messages.runs import Ended, Outcome
 
 STDERR_TAIL_BYTES = 1024
+SHORTEST_TIMED_STEP_SECONDS = 0.02
 
 Step = tuple[str, Callable[[Run, Claim], None]]  # with the phase in which it starts
 
@@ -93,6 +94,7 @@ def perform(run: Run, claim: Claim) -> Ended:
 def _take(step: Step, run: Run, claim: Claim) -> bool:
     """The first failure is the one that counts."""
     run.phase, action = step
+    began = steady()
     try:
         action(run, claim)
         return True
@@ -104,7 +106,16 @@ def _take(step: Step, run: Run, claim: Claim) -> bool:
             write_log(run.settings, f"job {run.id}: also failed in {run.phase}: {failure.reason}")
         else:
             run.failure = failure
+    finally:
+        if (seconds := steady() - began) >= SHORTEST_TIMED_STEP_SECONDS:
+            _note_time(run, seconds)
     return False
+
+
+def _note_time(run: Run, seconds: float) -> None:
+    run.phase_seconds[run.phase] = run.phase_seconds.get(run.phase, 0) + seconds
+    spent = " ".join(f"{phase}={total:.2f}" for phase, total in run.phase_seconds.items())
+    run.attributes["ActivationPhases"] = quote(spent)
 
 
 def _classify(error: Exception, run: Run) -> Failed:

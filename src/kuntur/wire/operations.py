@@ -24,6 +24,7 @@ OPERATIONS: dict[str, Level] = {
     "authorize": Level.READ,
     "token": Level.READ,  # never for more than the caller has
     "config": Level.READ,
+    "metrics": Level.READ,
     "set_config": Level.READ,  # the handler asks for the level whose SETTABLE_ATTRS list has the knob
     "reconfig": Level.ADMINISTRATOR,
     # Master
@@ -58,6 +59,9 @@ OPERATIONS: dict[str, Level] = {
     "jobs": Level.READ,
     "history": Level.READ,
     "summary": Level.READ,
+    "activity": Level.READ,
+    "batches": Level.READ,
+    "job_page": Level.READ,
     "new_cluster": Level.WRITE,
     "submit": Level.WRITE,
     "act": Level.WRITE,

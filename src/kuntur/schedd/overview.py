@@ -1,0 +1,156 @@
+"""The operations behind the web page and `kuntur top`, whose replies stay small however long the queue is.
+
+kuntur.insight reads them. This module is loaded at the first of them.
+"""
+
+from __future__ import annotations
+
+import heapq
+import time
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from kuntur.classad import AdText, ClassAd, references
+from kuntur.daemon.clock import now
+from kuntur.jobs.codes import Status
+from kuntur.jobs.states import STATE_OF_STATUS, STATES, batch_of, manages_a_dag, state_of
+from kuntur.schedd.activity import by_state
+from kuntur.schedd.committer import Committer
+from kuntur.schedd.endings import Endings
+from kuntur.schedd.model import Cluster, Job
+from kuntur.schedd.queries import Pacer
+from kuntur.schedd.queue import Queue
+
+if TYPE_CHECKING:
+    from kuntur.schedd.overview_requests import ActivityRequest, BatchesRequest, PageRequest
+
+CLUSTERS_PER_STEP = 1000
+
+
+class Overview:
+    def __init__(self, queue: Queue, committer: Committer) -> None:
+        self._queue = queue
+        self._endings = Endings(committer)
+        self._batch_ids: dict[int, int] = {}  # by cluster, whose ad never changes
+
+    async def activity(self, request: ActivityRequest) -> dict[str, Any]:
+        moment, queue = now(), self._queue
+        samples = queue.activity.series(queue.sample(moment.steady), request.step, request.points)
+        return {
+            "time": moment.wall,
+            "into_step": moment.steady % request.step,
+            "samples": [sample and sample[1:] for sample in samples],
+            "owners": {owner: by_state(counts) for owner, counts in queue.by_owner.items() if any(counts)},
+        }
+
+    async def batches(self, request: BatchesRequest) -> dict[str, Any]:
+        """Those in the queue come first, and the newest first among them and among the rest."""
+        await self._endings.catch_up()
+        queued = await self._queued(request.batch, request.owner)
+        ended = self._endings.batches
+        over = [
+            batch
+            for batch, each in ended.items()
+            if batch not in queued
+            and each.own_row
+            and request.batch in (None, batch)
+            and request.owner in ("", each.owner)
+        ]
+        end = request.offset + request.limit
+        chosen = [*heapq.nlargest(end, queued), *heapq.nlargest(end, over)][request.offset : end]
+        rows, left_behind, pacer = [], {}, Pacer()
+        for batch in chosen:
+            rows.append(row := self._row(batch, queued.get(batch, [])))
+            if live := self._own_ad(batch):
+                row["ad"] = _projected(live, request.projection)
+            elif batch in ended and ended[batch].own_row:
+                left_behind[ended[batch].own_row] = row
+            await pacer.breathe()
+        for number, ad in (await self._endings.ads([*left_behind])).items():
+            left_behind[number]["ad"] = _projected(ad, request.projection)
+        return {"queued": len(queued), "total": len(queued) + len(over), "batches": rows}
+
+    async def job_page(self, request: PageRequest) -> dict[str, Any]:
+        """The queue by id, then the history from its newest job. `next` is the last job's place."""
+        await self._endings.catch_up()
+        found: list[tuple[list[int], ClassAd]] = []
+        after, wanted = request.after, request.limit + 1
+        if len(after) != 1:
+            queued = await self._queued(request.batch, request.owner)
+            clusters = sorted(
+                (each for members in queued.values() for each in members), key=lambda each: each.id
+            )
+            jobs = islice(_jobs(clusters, request.state, tuple(after)), wanted)
+            found = [([job.cluster.id, job.proc], job.ad) for job in jobs]
+        if len(found) < wanted and request.state not in ("idle", "running", "held"):
+            before = after[0] if len(after) == 1 else None
+            numbers = self._endings.numbers(request.batch, request.owner, request.state, before)
+            ads = await self._endings.ads([*islice(numbers, wanted - len(found))])
+            found += [([number], ad) for number, ad in ads.items()]
+        page, pacer = [], Pacer()
+        for _, ad in found[: request.limit]:
+            page.append(_projected(ad, request.projection))
+            await pacer.breathe()
+        return {"time": time.time(), "jobs": page, "next": found[-2][0] if len(found) == wanted else None}
+
+    async def _queued(self, batch: int | None, owner: str) -> dict[int, list[Cluster]]:
+        found: dict[int, list[Cluster]] = {}
+        clusters, known, pacer = list(self._queue.clusters.values()), self._batch_ids, Pacer()
+        if len(known) > 2 * len(clusters):
+            known.clear()
+        for start in range(0, len(clusters), CLUSTERS_PER_STEP):
+            for cluster in clusters[start : start + CLUSTERS_PER_STEP]:
+                its = known.get(cluster.id) or known.setdefault(cluster.id, batch_of(cluster.ad, cluster.id))
+                if (batch is None or batch == its) and (not owner or owner == cluster.owner):
+                    found.setdefault(its, []).append(cluster)
+            await pacer.breathe()
+        return found
+
+    def _row(self, batch: int, clusters: list[Cluster]) -> dict[str, Any]:
+        ended = self._endings.batches.get(batch)
+        counts = Counter(ended.counts if ended else None)
+        workers = [each for each in clusters if each.id != batch or not manages_a_dag(each.ad)]
+        by_status = [sum(column) for column in zip(*(cluster.counts for cluster in workers), strict=True)]
+        if by_status:
+            counts.update(by_state(by_status))
+        for cluster in workers:
+            if cluster.counts[Status.COMPLETED]:
+                failed = sum(
+                    job.status == Status.COMPLETED and state_of(job.ad) == "failed"
+                    for job in cluster.jobs.values()
+                )
+                counts.update(failed=failed, succeeded=-failed)
+        return {
+            "id": batch,
+            "queued": bool(clusters),
+            "counts": {state: counts[state] for state in STATES},
+            "unborn": sum(each.size - each.unborn.next_proc for each in workers if each.unborn),
+            "ended_at": ended.last_at if ended and not clusters else None,
+            "ad": _owner_only(clusters[0].ad) if clusters else {},  # its nodes may outlive a DAG's own job
+        }
+
+    def _own_ad(self, batch: int) -> ClassAd | None:
+        cluster = self._queue.clusters.get(batch)
+        return cluster and (next(iter(cluster.jobs.values()), None) or cluster.as_a_whole()).ad
+
+
+def _jobs(clusters: list[Cluster], state: str, after: tuple[int, ...]) -> Iterator[Job]:
+    wanted = "succeeded" if state == "failed" else state
+    statuses = {status for status, its in STATE_OF_STATUS.items() if wanted in ("", its)}
+    last_cluster, last_proc = after or (0, 0)
+    for cluster in clusters:
+        if cluster.id >= last_cluster and any(map(cluster.counts.__getitem__, statuses)):
+            beyond = last_proc if cluster.id == last_cluster else -1
+            for job in cluster.jobs.values():
+                if job.status in statuses and job.proc > beyond and (not state or state_of(job.ad) == state):
+                    yield job
+
+
+def _projected(ad: ClassAd, names: list[str]) -> AdText:
+    return {name: text for name in references(ad, names).own if (text := ad.text(name))}
+
+
+def _owner_only(ad: ClassAd) -> AdText:
+    return _projected(ad, ["Owner", "QDate", "JobBatchName"])
