@@ -18,6 +18,7 @@ from kuntur.collector.core import CollectorCore, HangUp, Log, OrderEnded, Send
 from kuntur.collector.peers import KINDS, Role
 from kuntur.config import Config
 from kuntur.daemon.base import Daemon
+from kuntur.daemon.cedar_port import CedarPort
 from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
 from kuntur.errors import KunturError
@@ -67,6 +68,7 @@ class Collector(Daemon):
         if not addresses:
             raise KunturError("COLLECTOR_HOST is not set", remedy="Set CONDOR_HOST to this machine.")
         await self.server.listen_on_network(split_address(addresses[0])[1])
+        self._cedar = CedarPort(self.server)
 
     def figures(self) -> Figures:
         kinds = itertools.chain.from_iterable(KINDS.values())
@@ -75,7 +77,11 @@ class Collector(Daemon):
             "collector_links": len(self.links),
         }
 
+    async def close(self) -> None:
+        self._cedar.close()
+
     def reconfigure(self, config: Config) -> None:
+        self._cedar.reconfigure(config)
         use_config(config)
 
     def perform(self) -> None:

@@ -24,6 +24,7 @@ from kuntur.wire.messages.runs import Cause, Edit, Pause
 
 JOBS_PER_STEP = 100
 DONE, ALREADY, WRONG_STATUS, DENIED = "done", "already", "wrong_status", "denied"
+Fates = dict[str, str] | None
 
 
 class ActRequest(SelectionRequest, frozen=True, kw_only=True):
@@ -32,11 +33,14 @@ class ActRequest(SelectionRequest, frozen=True, kw_only=True):
     ]
     reason: str = ""
     subcode: int = 0
+    itemize: bool = False
 
 
 class EditRequest(SelectionRequest, frozen=True, kw_only=True):
     changes: AdText
     evaluate: bool = False
+    itemize: bool = False
+    rehearse: bool = False  # check and count, but change nothing
 
 
 class Rights:
@@ -69,7 +73,10 @@ class Rights:
 
 
 class Actions:
-    """Both `act` and `edit` yield often, and count in `tally` how each job fared."""
+    """Both `act` and `edit` yield often, and count in `tally` how the jobs fared.
+
+    If `fates` is given, it gets each job's outcome, by id.
+    """
 
     def __init__(
         self, queue: Queue, lifecycle: Lifecycle, shadows: Shadows, factories: Factories, rights: Rights
@@ -78,7 +85,12 @@ class Actions:
         self._queue, self._lifecycle, self._shadows, self._factories = queue, lifecycle, shadows, factories
 
     def act(
-        self, request: ActRequest, caller: Caller, clock: Callable[[], Now], tally: Counter[str]
+        self,
+        request: ActRequest,
+        caller: Caller,
+        clock: Callable[[], Now],
+        tally: Counter[str],
+        fates: Fates = None,
     ) -> Iterator[None]:
         reason = f"{request.reason or 'on request'} (by user {caller.user})"
 
@@ -90,11 +102,16 @@ class Actions:
             return request.action in ("remove", "hold", "release")
 
         return self._each(
-            request, caller, tally, lambda job: self._act(job, request, reason, clock()), on_unborn
+            request, caller, tally, fates, lambda job: self._act(job, request, reason, clock()), on_unborn
         )
 
     def edit(
-        self, request: EditRequest, caller: Caller, clock: Callable[[], Now], tally: Counter[str]
+        self,
+        request: EditRequest,
+        caller: Caller,
+        clock: Callable[[], Now],
+        tally: Counter[str],
+        fates: Fates = None,
     ) -> Iterator[None]:
         attributes.check(request.changes)
         for name in request.changes:
@@ -113,7 +130,9 @@ class Actions:
             self._factories.amend(cluster, edits=changes_for(cluster.as_a_whole().ad))
             return True
 
-        return self._each(request, caller, tally, on_job, on_unborn)
+        if request.rehearse:
+            return self._each(request, caller, tally, fates, lambda _: DONE, lambda _: True)
+        return self._each(request, caller, tally, fates, on_job, on_unborn)
 
     def apply_edit(self, job: Job, changes: AdText, now: Now) -> None:
         if job.run:
@@ -125,6 +144,7 @@ class Actions:
         request: SelectionRequest,
         caller: Caller,
         tally: Counter[str],
+        fates: Fates,
         on_job: Callable[[Job], str],
         on_unborn: Callable[[Cluster], bool],
     ) -> Iterator[None]:
@@ -138,8 +158,13 @@ class Actions:
             )
             if takes_unborn and on_unborn(cluster) and not cluster.jobs:
                 tally[DONE] += 1
+                if fates is not None:
+                    fates[f"{cluster.id}.-1"] = DONE
             for jobs in selection.walk(cluster, JOBS_PER_STEP):
-                tally.update(on_job(job) if allowed else DENIED for job in jobs)
+                outcomes = [on_job(job) if allowed else DENIED for job in jobs]
+                tally.update(outcomes)
+                if fates is not None:
+                    fates.update(zip(map(str, jobs), outcomes, strict=True))
                 yield
 
     def _act(self, job: Job, request: ActRequest, reason: str, now: Now) -> str:

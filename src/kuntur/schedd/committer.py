@@ -15,6 +15,7 @@ from kuntur.errors import KunturError
 from kuntur.schedd.admission import Submission
 from kuntur.schedd.core import ScheddCore
 from kuntur.schedd.effects import Changes
+from kuntur.schedd.history_file import HistoryFile
 from kuntur.schedd.store import Store
 
 RETRY_SECONDS = 0.5
@@ -26,9 +27,14 @@ T = TypeVar("T")
 
 class Committer:
     def __init__(
-        self, store: Store, thread: ThreadPoolExecutor, core: ScheddCore, turn: Callable[[], None]
+        self,
+        store: Store,
+        history_file: HistoryFile,
+        thread: ThreadPoolExecutor,
+        core: ScheddCore,
+        turn: Callable[[], None],
     ) -> None:
-        self.store = store
+        self.store, self.history_file = store, history_file
         self._thread, self._core, self._turn = thread, core, turn
         self._loop = asyncio.get_running_loop()
         self._busy = False
@@ -106,6 +112,7 @@ class Committer:
             try:
                 self.store.commit(changes)
                 self._loop.call_soon_threadsafe(then, None)
+                self.history_file.on_committed(changes)
             except sqlite3.Error as error:
                 self._loop.call_soon_threadsafe(then, error)
             except Exception as bug:

@@ -14,7 +14,7 @@ from kuntur.classad import AdText, ClassAd
 from kuntur.daemon.clock import now
 from kuntur.errors import KunturError
 from kuntur.schedd import match_macros, queries
-from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActRequest, EditRequest
+from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActRequest, EditRequest, Fates
 from kuntur.schedd.admission import Submission, SubmitRequest
 from kuntur.schedd.effects import Changes
 from kuntur.schedd.model import Job
@@ -131,15 +131,17 @@ class Operations:
         give_up.cancel()
         del self._unlogged[job]
 
-    async def _act(self, caller: Caller, request: ActRequest) -> dict[str, int]:
+    async def _act(self, caller: Caller, request: ActRequest) -> dict[str, Any]:
         tally: Counter[str] = Counter()
-        await self._change(self._core.actions.act(request, caller, now, tally))
-        return {outcome: tally[outcome] for outcome in (DONE, ALREADY, WRONG_STATUS, DENIED)}
+        fates: Fates = {} if request.itemize else None
+        await self._change(self._core.actions.act(request, caller, now, tally, fates))
+        return _outcomes(tally, (DONE, ALREADY, WRONG_STATUS, DENIED), fates)
 
-    async def _edit(self, caller: Caller, request: EditRequest) -> dict[str, int]:
+    async def _edit(self, caller: Caller, request: EditRequest) -> dict[str, Any]:
         tally: Counter[str] = Counter()
-        await self._change(self._core.actions.edit(request, caller, now, tally))
-        return {outcome: tally[outcome] for outcome in (DONE, DENIED)}
+        fates: Fates = {} if request.itemize else None
+        await self._change(self._core.actions.edit(request, caller, now, tally, fates))
+        return _outcomes(tally, (DONE, DENIED), fates)
 
     def _reschedule(self, caller: Caller, request: Request) -> dict[str, int]:
         self._core.on_collector_connected()
@@ -213,3 +215,7 @@ class Operations:
         if job := self._core.queue.job(cluster, proc):
             self._core.on_input_spooled(job, changes, now())
             await self._committer.flush()
+
+
+def _outcomes(tally: Counter[str], kinds: tuple[str, ...], fates: Fates) -> dict[str, Any]:
+    return {kind: tally[kind] for kind in kinds} | ({} if fates is None else {"jobs": fates})

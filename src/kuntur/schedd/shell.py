@@ -17,6 +17,7 @@ from kuntur.classad import AdText
 from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon, Shutdown
+from kuntur.daemon.cedar_port import CedarPort
 from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
 from kuntur.daemon.tasks import in_background
@@ -26,6 +27,7 @@ from kuntur.schedd.committer import Committer
 from kuntur.schedd.core import ScheddCore
 from kuntur.schedd.effects import LOCAL_LINK, Append, Effect, ForgetFiles, HangUp, Note, ToCollector, ToStartd
 from kuntur.schedd.files import FileService
+from kuntur.schedd.history_file import HistoryFile, HistorySettings
 from kuntur.schedd.local import LocalJobs
 from kuntur.schedd.operations import Operations
 from kuntur.schedd.store import Store
@@ -65,10 +67,13 @@ class Schedd(Daemon):
         port = await self._reserve_port(last_port)
         await in_thread(store.set_setting, "port", port)
         self._core = ScheddCore(config, self._ad(config), key, saved, now())
-        self._committer = Committer(store, self._thread, self._core, self._wake)
+        history_file = HistoryFile(store, HistorySettings.of(config, self.server.access))
+        in_thread(history_file.bring_up_to_date)
+        self._committer = Committer(store, history_file, self._thread, self._core, self._wake)
         self._operations = Operations(self.name, self.server, self._core, self._committer, self._wake)
         self._files = FileService(config, self.server, self._operations)
         await self._files.start()
+        self._cedar = CedarPort(self.server, self._files)
         self.server.link("claims", ToSchedd, self._accept_startd)
         self._uplink = Uplink(
             self,
@@ -97,8 +102,11 @@ class Schedd(Daemon):
 
     def reconfigure(self, config: Config) -> None:
         history_limit = config.get_int("MAX_HISTORY_JOBS")
+        history_file = HistorySettings.of(config, self.server.access)
+        self._cedar.reconfigure(config)
         self._core.reconfigure(config, self._ad(config), now())
         self._committer.store.history_limit = history_limit
+        self._committer.history_file.settings = history_file
         self._files.reconfigure(config)
         self._local.reconfigure(config)
         self._wake()
@@ -111,6 +119,7 @@ class Schedd(Daemon):
         self._wake()
 
     async def close(self) -> None:
+        self._cedar.close()
         await asyncio.gather(self._local.close(), self._files.close(), self._uplink.close())
         self._is_closed = True
         self._alarm.cancel()

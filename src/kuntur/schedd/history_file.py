@@ -1,0 +1,173 @@
+"""The HISTORY file: the latest finished jobs as text, for HTCondor's condor_history and for scripts.
+
+The database is the record, and this is a copy. So it is never synced, and after a crash or a full disk it
+is brought up to date from the database. Only the store's thread uses it.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from kuntur.classad import AdText, ClassAd
+from kuntur.classad.formats import format_long
+from kuntur.config import Config
+from kuntur.schedd.effects import Changes
+from kuntur.schedd.store import Store
+from kuntur.wire.access import Access
+from kuntur.wire.operations import Level
+
+MAX_CATCH_UP_JOBS = 2000
+MAX_REMEMBERED_CLUSTERS = 256
+TAIL_BYTES = 1 << 20
+BATCH_CHARACTERS = 1 << 20
+RETRY_SECONDS = 5.0
+_NOBODY = 65534
+_BANNER = re.compile(rb"^\*\*\* .*?ClusterId = ([0-9]{1,15}) ProcId = ([0-9]{1,15}) .*\n", re.MULTILINE)
+
+log = logging.getLogger("kuntur.schedd")
+
+
+class HistorySettings(NamedTuple):
+    path: str
+    most_bytes: int
+    rotations: int
+    mode: int
+
+    @classmethod
+    def of(cls, config: Config, access: Access) -> HistorySettings:
+        is_public = access.allows(access.local_caller(_NOBODY), Level.READ)
+        size, rotations = config.get_size("MAX_HISTORY_LOG"), config.get_int("MAX_HISTORY_ROTATIONS")
+        return cls(config.get("HISTORY") or "", size, max(rotations, 0), 0o644 if is_public else 0o600)
+
+
+class _Shared(NamedTuple):
+    lines: dict[str, str]
+    owner: str
+
+
+class HistoryFile:
+    def __init__(self, store: Store, settings: HistorySettings) -> None:
+        self.settings = settings  # the event loop may replace it
+        self._store = store
+        self._clusters: dict[int, _Shared] = {}
+        self._opened: HistorySettings | None = None
+        self._descriptor = self._size = -1
+        self._retry_at = 0.0
+
+    def on_committed(self, changes: Changes) -> None:
+        if changes.finished:
+            self.bring_up_to_date((job.cluster, job.proc, job.ad) for _, job in changes.finished)
+
+    def bring_up_to_date(self, news: Iterable[tuple[int, int, AdText]] = ()) -> None:
+        settings = self.settings
+        try:
+            if settings == self._opened and os.fstat(self._descriptor).st_nlink:
+                self._append(news)
+                return
+            self.close()
+            if settings.path and time.monotonic() >= self._retry_at:
+                self._open(settings)
+                self._append(self._missing(self._last_job()))
+                self._retry_at = 0.0
+        except (OSError, sqlite3.Error) as error:
+            if not self._retry_at:
+                log.warning("cannot write %s: %s. The history itself is safe.", settings.path, error)
+            self.close()
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            with suppress(OSError):
+                os.close(self._descriptor)
+        self._descriptor, self._opened = -1, None
+
+    def _open(self, settings: HistorySettings) -> None:
+        flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+        self._descriptor = os.open(settings.path, flags, settings.mode)
+        if not os.path.isfile(settings.path):
+            raise OSError("it is not a plain file")
+        os.fchmod(self._descriptor, settings.mode)
+        self._opened, self._size = settings, os.fstat(self._descriptor).st_size
+
+    def _last_job(self) -> dict[str, int | str] | None:
+        """Half a record after it is cut off."""
+        start = max(0, self._size - TAIL_BYTES)
+        banners = list(_BANNER.finditer(os.pread(self._descriptor, TAIL_BYTES, start)))
+        if not banners:
+            if self._size:
+                self._rotate()
+            return None
+        self._size = start + banners[-1].end()
+        os.ftruncate(self._descriptor, self._size)
+        return {"cluster": int(banners[-1][1]), "proc": int(banners[-1][2])}
+
+    def _missing(self, last: dict[str, int | str] | None) -> list[tuple[int, int, AdText]]:
+        page = self._store.history_page
+        if not (newest := page({}, None, False, 1)[0]):
+            return []
+        written = page(last, None, True, 1)[0] if last else []
+        beyond = max(written[0].number if written else 0, newest[0].number - MAX_CATCH_UP_JOBS)
+        return [(row.cluster, row.proc, row.ad) for row in page({}, beyond, True, MAX_CATCH_UP_JOBS)[0]]
+
+    def _append(self, jobs: Iterable[tuple[int, int, AdText]]) -> None:
+        records, size = [], 0
+        for cluster, proc, ad in jobs:
+            if shared := self._clusters.get(cluster) or self._load_cluster(cluster):
+                record = "".join((shared.lines | _lines(ad)).values())
+                date = ad.get("CompletionDate", "")
+                about = f"Owner = {shared.owner} CompletionDate = {date if date.isdecimal() else 0}"
+                records.append(f"{record}*** Offset = 0 ClusterId = {cluster} ProcId = {proc} {about}\n")
+                if (size := size + len(record)) > BATCH_CHARACTERS:
+                    self._write(records)
+                    records, size = [], 0
+        if records:
+            self._write(records)
+
+    def _write(self, records: list[str]) -> None:
+        assert self._opened is not None
+        data = "".join(records).encode(errors="surrogateescape")
+        if self._size and self._size + len(data) > self._opened.most_bytes > 0:
+            self._rotate()
+        self._size += len(data)
+        while data:
+            data = data[os.write(self._descriptor, data) :]
+
+    def _load_cluster(self, cluster: int) -> _Shared | None:
+        """None if the history has been trimmed past it already."""
+        if not (ad := self._store.history_page({"cluster": cluster}, None, False, 1)[1].get(cluster)):
+            return None
+        if len(self._clusters) >= MAX_REMEMBERED_CLUSTERS:
+            del self._clusters[next(iter(self._clusters))]
+        shared = self._clusters[cluster] = _Shared(_lines(ad), ad.get("Owner", '""'))
+        return shared
+
+    def _rotate(self) -> None:
+        """HTCondor's readers find the older files by these names, and order them by their times."""
+        settings = self._opened
+        assert settings is not None
+        folder, name = os.path.split(os.path.abspath(settings.path))
+        is_rotated = re.compile(rf"{re.escape(name)}\.[0-9]{{8}}T[0-9]{{6}}").fullmatch
+        older, moment = sorted(filter(is_rotated, os.listdir(folder))), time.time()
+        with suppress(IndexError, ValueError):
+            moment = max(moment, time.mktime(time.strptime(older[-1][-15:], "%Y%m%dT%H%M%S")) + 1)
+        older.append(f"{name}.{time.strftime('%Y%m%dT%H%M%S', time.localtime(moment))}")
+        os.rename(settings.path, os.path.join(folder, older[-1]))
+        self.close()
+        self._open(settings)
+        for stale in older[: max(0, len(older) - settings.rotations)]:
+            os.unlink(os.path.join(folder, stale))
+
+
+def _lines(ad: AdText) -> dict[str, str]:
+    """Both syntaxes read a text alike unless it has an escape, and a line break would forge a line."""
+    return {
+        name: format_long(ClassAd({name: text})) if "\\" in text or "\n" in text else f"{name} = {text}\n"
+        for name, text in ad.items()
+    }
