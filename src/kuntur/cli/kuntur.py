@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "down": ("down", "stop the pool; its queue and history are kept"),
     "why": ("why", "say why a job waits, was held or failed, and what would help"),
     "check": ("check", "look for mistakes in a submit file or the configuration"),
+    "env": ("env", "print the variables that point HTCondor's own clients at the pool"),
     "invite": ("invite", "print a line with which another machine or user can join"),
     "join": ("join", "join a pool with such a line"),
     "service": ("service", "write a systemd unit that keeps the daemons up"),

@@ -28,7 +28,9 @@ Usage: condor_token_create -identity USER@DOMAIN [-authz LEVEL] [-lifetime SECON
 
 On the central manager, under the daemons' account: sign a token for anybody.
 Without -authz it gives READ and WRITE, or every level if USER is condor, unless ALLOW_ knobs say otherwise.
-{_COMMON}"""
+{_COMMON}\
+    -idtoken            make it in HTCondor's form, which only HTCondor's own clients use
+"""
 FETCH_USAGE = f"""
 Usage: condor_token_fetch [-pool ADDRESS] [-authz LEVEL] [-lifetime SECONDS] [-token NAME | -file PATH]
 
@@ -92,10 +94,12 @@ class _Wish:
 def create_main(arguments: Arguments) -> int:
     from kuntur.wire.trust.office import Office
 
-    wish, identity = _Wish(), ""
+    wish, identity, for_htcondor = _Wish(), "", False
     while arguments.advance():
         if arguments.flag("identity"):
             identity = arguments.value("an identity")
+        elif arguments.flag("idtoken", 3):
+            for_htcondor = True
         elif not wish.take(arguments):
             raise arguments.unknown(["debug"])
     if not identity:
@@ -104,7 +108,12 @@ def create_main(arguments: Arguments) -> int:
     _check_is_signer(config)
     identity = identity if "@" in identity else f"{identity}@{config.require('UID_DOMAIN')}"
     terms = Terms(identity, frozenset(map(level_named, wish.scopes)) or None, expiry(wish.lifetime))
-    wish.deliver(config, Office(keys_folder(config), config.require("FULL_HOSTNAME")).issue(terms))
+    if for_htcondor:
+        from kuntur.cedar.idtokens import issue
+
+        wish.deliver(config, issue(config, terms))
+    else:
+        wish.deliver(config, Office(keys_folder(config), config.require("FULL_HOSTNAME")).issue(terms))
     return 0
 
 
@@ -171,7 +180,7 @@ def list_main(arguments: Arguments) -> int:
             shown = [json.dumps(part, separators=(",", ":")) for part in (header, token.claims)]
             print(f"Header: {shown[0]} Payload: {shown[1]} File: {path}")
             if not token.authority:
-                warn(f"{path}: that token was not made by Kuntur, which does not use it")
+                warn(f"{path}: that token is in HTCondor's form, and only HTCondor's own clients use it")
     return 0
 
 
