@@ -276,6 +276,23 @@ def _reconnect_failed(ad: ClassAd, *, reason: str, slot: str | None = None) -> s
     )
 
 
+def _grid_resource(ad: ClassAd) -> str:
+    return f"    GridResource: {_line(ad.get_str('GridResource', '')) or 'UNKNOWN'}\n"
+
+
+def _grid_resource_up(ad: ClassAd) -> str:
+    return f"Grid Resource Back Up\n{_grid_resource(ad)}"
+
+
+def _grid_resource_down(ad: ClassAd) -> str:
+    return f"Detected Down Grid Resource\n{_grid_resource(ad)}"
+
+
+def _grid_submit(ad: ClassAd) -> str:
+    name = _line(ad.get_str("GridJobId", "")) or "UNKNOWN"
+    return f"Job submitted to grid resource\n{_grid_resource(ad)}    GridJobId: {name}\n"
+
+
 def _pre_skip(ad: ClassAd) -> str:
     return "PRE script return value is PRE_SKIP value\n" + (_node(ad) or "    No node is named\n")
 
@@ -318,6 +335,9 @@ _BODIES: dict[Event, Callable[..., str]] = {
     Event.DISCONNECT: _disconnect,
     Event.RECONNECT: _reconnect,
     Event.RECONNECT_FAILED: _reconnect_failed,
+    Event.GRID_RESOURCE_UP: _grid_resource_up,
+    Event.GRID_RESOURCE_DOWN: _grid_resource_down,
+    Event.GRID_SUBMIT: _grid_submit,
     Event.PRE_SKIP: _pre_skip,
     Event.CLUSTER_SUBMIT: _cluster_submit,
     Event.CLUSTER_REMOVE: _cluster_remove,

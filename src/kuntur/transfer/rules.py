@@ -145,6 +145,15 @@ def is_spooled(job: ClassAd) -> bool:
     return job.get_int("StageInFinish", 0) > 0
 
 
+def spool_of(job: ClassAd) -> str:
+    """A spooled job's folder in its owner's part of the spool. A routed copy uses its original's."""
+    if not is_spooled(job):
+        return ""
+    if re.fullmatch(r"[0-9]{1,18}\.[0-9]{1,18}", original := job.get_str("SpoolOfJob", "")):
+        return original
+    return f"{job.get_int('ClusterId', 0)}.{job.get_int('ProcId', 0)}"
+
+
 def output_occasion(job: ClassAd) -> str:
     return job.get_str("WhenToTransferOutput", "ON_EXIT").upper()
 

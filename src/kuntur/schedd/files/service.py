@@ -27,7 +27,7 @@ from kuntur.schedd.files.gate import Gate
 from kuntur.schedd.files.pump import Pump
 from kuntur.schedd.files.workers import Workers
 from kuntur.transfer.errors import Record, TransferError
-from kuntur.transfer.rules import JobFiles, is_spooled
+from kuntur.transfer.rules import JobFiles, is_spooled, spool_of
 from kuntur.transfer.worker import spool
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.messages.runs import RunId
@@ -235,7 +235,7 @@ class FileService:
             limit = default.evaluate(job)
         return {
             "action": action,
-            "job": f"{cluster}.{proc}",
+            "job": spool_of(job) or f"{cluster}.{proc}",
             "token": token,
             "epoch": self._epoch,
             "rules": rules,

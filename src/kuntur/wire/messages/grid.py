@@ -1,11 +1,11 @@
-"""Between a schedd and a grid manager, which gets one order at a time and answers each with a Report."""
+"""Between a schedd and its grid managers, which answer one order at a time, or its router."""
 
 from __future__ import annotations
 
 from typing import Literal
 
 from kuntur.jobs.codes import Status
-from kuntur.wire.messages.base import AdText, Message, Record
+from kuntur.wire.messages.base import AdText, Message, Record, Request
 
 
 class GridJob(Record, frozen=True):
@@ -38,3 +38,16 @@ class GridReport(Message, frozen=True):
     is_gone: bool = False  # after a cancel
     unavailable: str = ""  # why the resource cannot be used at present
     refusal: Sighting | None = None  # the job's own fault, for which it is held
+
+
+class RouteJob(Record, frozen=True):
+    job: str
+    route: str
+    router: str
+    ad: AdText  # of the copy
+
+
+class RouteRequest(Request, frozen=True):
+    """Answered with {"refused": {job: why}}, once the others are on disk."""
+
+    jobs: list[RouteJob]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 MAX_TOKEN_CHARACTERS = 6000
 MAX_FILE_BYTES = 1 << 20
 
+_held: dict[str, list[Token]] = {}
+
 
 class Token:
     """It carries its authority's certificate, by which its holder recognises the pool's collector."""
@@ -81,8 +83,15 @@ def read_tokens(path: str) -> list[Token]:
     return tokens
 
 
+def hold(folder: str, tokens: list[Token]) -> None:
+    """Have these stand for a folder that this process cannot read, or soon will not."""
+    _held[folder] = tokens
+
+
 def usable_tokens(folder: str) -> list[Token]:
     """For each pool, the newest token, and one that has not expired if there is any."""
+    if folder in _held:
+        return list(_held[folder])
     now = time.time()
     tokens = [token for path in token_files(folder) for token in read_tokens(path) if token.authority]
     tokens.sort(key=lambda token: (token.claims.get("exp", now) >= now, token.claims.get("iat", 0)))
