@@ -37,7 +37,8 @@ async def act(visitor: Visitor) -> None:
     if form != _FOR_EACH_JOB:
         results |= {f"result_total_{code}": str(tally.get(name, 0)) for name, code in _OUTCOMES.items()}
     done = tally.get("done", 0)
-    connection.send(reply | results | ad_of(ActionResult=int(done > 0), TotalJobAds=done))
+    present = max(sum((await visitor.call("summary", ids=["0"]))["all"]), done)
+    connection.send(reply | results | ad_of(ActionResult=int(done > 0), TotalJobAds=present))
     if done:
         await connection.receive()
         connection.send(1)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from kuntur.cedar import digest
 from kuntur.cedar.requests import selection_of
+from kuntur.cedar.unsupported import unsupported_features
 from kuntur.cedar.values import Reader, ad_of, from_wire, to_wire
 from kuntur.cedar.visitor import Visitor, one_line
 from kuntur.classad import AdText, ClassAd
@@ -270,13 +271,13 @@ class Transaction:
                 clusters.append({"id": number, "ad": ad, "jobs": cluster.jobs, "factory": factory})
         for edit in self._edits:
             await self._edit(edit, rehearse=True)
-        warnings = []
+        warnings: list[str] = []
         if clusters:
             reply = await self._visitor.call("submit", key=os.urandom(16).hex(), clusters=clusters)
-            warnings = reply["warnings"]
+            warnings = reply["warnings"] + list(unsupported_features(clusters))
         for edit in self._edits:
             await self._edit(edit, rehearse=False)
-        return list(warnings)
+        return warnings
 
 
 def _job_id(cluster: int, proc: int) -> str:

@@ -104,7 +104,8 @@ class JobFiles(NamedTuple):
 
     def destination(self, name: str) -> str:
         """The path or URL to which an output of that name goes."""
-        if (path := self.captures.get(name)) is not None:
+        # HTCondor's own clients may set Out to the name in the scratch folder, and remap that.
+        if (path := self.captures.get(name)) is not None and not (path == name and name in self.remaps):
             if path == self.output_destination:
                 return join_url(path, name)
             return path if is_url(path) else posixpath.join(self.iwd, path)
