@@ -75,6 +75,12 @@ def test_a_spooled_job_can_ask_to_leave_the_queue_once_its_outputs_are_fetched(d
     until(lambda: not desk.queue(job), "the job to leave the queue")
 
 
+def test_spooling_goes_on_when_earlier_jobs_with_the_same_input_have_left_the_queue(desk):
+    cluster = desk.submit("executable = /bin/true\nleave_in_queue = false\nqueue 60", "-spool")
+    codes = ("condor_history", str(cluster), "-af", "ExitCode")
+    until(lambda: desk.out(*codes).split() == ["0"] * 60, "every job to complete")
+
+
 @pytest.mark.parametrize(("arguments", "said"), [([], "did not specify"), (["999"], "no such job")])
 def test_transfer_data_says_when_there_is_nothing_to_fetch(desk, arguments, said):
     refused = desk.run("condor_transfer_data", *arguments, check=False)

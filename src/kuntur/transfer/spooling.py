@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
 from kuntur.transfer import listing
 from kuntur.transfer.conversation import Conversation
-from kuntur.transfer.errors import Broken
+from kuntur.transfer.errors import Broken, TransferError
 from kuntur.transfer.frames import FrameWriter, field
 from kuntur.transfer.landing import Landing
 from kuntur.transfer.rules import JobFiles, checked_name, is_under, is_url
@@ -32,6 +33,16 @@ class Spool:
         self._conversation.close()
 
     def send_inputs(self, name: str, job: ClassAd) -> None:
+        may_share = bool(self._sent)
+        try:
+            self._send(name, job)
+        except TransferError as error:
+            if error.errno != errno.ENOENT or not may_share:
+                raise
+            self._sent.clear()  # the job whose copy this one was to share has left the queue
+            self._send(name, job)
+
+    def _send(self, name: str, job: ClassAd) -> None:
         files = {found.name: found for _, found in listing.walk_all(JobFiles.of(job).input_items())}
 
         def write(writer: FrameWriter) -> None:
