@@ -186,11 +186,12 @@ def _show_value(config: Config, name: str, switches: dict[str, str]) -> bool:
 
 
 def _assignment(name: str, value: str) -> str:
-    if "\n" not in value:
-        return f"{name} = {value}"
-    lines = value.split("\n")
+    # A backslash that ends a line would join it to the next, so such a line is continued by an empty one.
+    lines = [f"{line}\\\n" if line.rstrip().endswith("\\") else line for line in value.split("\n")]
+    if len(lines) == 1:
+        return f"{name} = {lines[0]}"
     tag = "end"
-    while f"@{tag}" in lines:
+    while f"@{tag}" in map(str.strip, lines):
         tag += "1"
     return f"{name} @={tag}\n" + "".join(f"   {line}\n" for line in lines) + f"@{tag}"
 
