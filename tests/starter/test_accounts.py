@@ -23,8 +23,10 @@ def claim():
         (home / "work").chmod(0o777)
         (home / "secret").write_text("for root alone\n")
         (home / "secret").chmod(0o640)
-        with Machine(home) as machine, Claim(machine, home / "work") as opened:
-            yield opened
+        with Machine(home) as machine:
+            with Claim(machine, home / "work") as opened:
+                yield opened
+                assert not any(any(folder.iterdir()) for folder in machine.scratches())
             assert machine.scratches() == []
 
 

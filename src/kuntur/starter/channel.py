@@ -46,6 +46,10 @@ class Channel:
         self.unsent += frame(message)
         self.flush()
 
+    def send_together(self, *messages: object) -> None:
+        self.unsent += b"".join(map(frame, messages))
+        self.flush()
+
     def flush(self) -> None:
         try:
             del self.unsent[: os.write(self.descriptor, self.unsent)]

@@ -12,7 +12,7 @@ from kuntur.starter.environment import slot_variables
 from kuntur.starter.leftovers import CACHE_FOLDER
 from kuntur.starter.messages import Launch
 from kuntur.starter.run import Failed, Run
-from kuntur.starter.scratch import scratch_prefix
+from kuntur.starter.scratch import ScratchFolders
 from kuntur.starter.settings import Settings
 from kuntur.starter.watch import Watch
 from kuntur.transfer import Sandbox, Transfers
@@ -35,8 +35,7 @@ class Claim:
         self.slot_file = b""
         self.slot_variables: dict[str, str] = {}
         self._execute = execute
-        self._scratch_stem = f"{execute}/{scratch_prefix(os.getpid())}"
-        self._runs = 0
+        self.folders = ScratchFolders(execute)
         self._accounts: dict[str, Account] = {}
         self._slot_texts: AdText | None = None
         self._cluster_texts: AdText = {}
@@ -71,10 +70,6 @@ class Claim:
             self._accounts[name] = account
         return self._accounts[name]
 
-    def next_scratch(self) -> str:
-        self._runs += 1
-        return f"{self._scratch_stem}{self._runs}"
-
     def job_file(self, run: Run, scratch_inside: str) -> bytes:
         """The contents of .job.ad. It also fills in the one $$() that only the starter knows."""
         own = run.launch.job.job_ad
@@ -103,6 +98,10 @@ class Claim:
     def close(self) -> None:
         if self._transfers is not None:
             self._transfers.close()
+        try:
+            self.folders.close()
+        except OSError:
+            self.is_soiled = True
 
 
 def _fill_in(text: str, scratch: str) -> str:

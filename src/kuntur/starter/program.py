@@ -47,7 +47,7 @@ def run_program(run: Run, claim: Claim) -> None:
     def on_start() -> None:
         run.phase = "run"
         if not checkpoints:
-            claim.watch.send(Started(run.claim, run.id, {"JobPid": str(run.process)}))
+            claim.watch.send_start(Started(run.claim, run.id, {"JobPid": str(run.process)}))
 
     while True:
         run.checkpoint_asked = False

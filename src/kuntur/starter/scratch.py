@@ -7,7 +7,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from kuntur.starter.accounts import owner_of
+from kuntur.starter.accounts import Account, owner_of
 
 _MAX_DEPTH = 32
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -15,6 +15,56 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 def scratch_prefix(starter_pid: int | None = None) -> str:
     return "dir_" if starter_pid is None else f"dir_{starter_pid}_"
+
+
+class ScratchFolders:
+    """A claim's folders. Making and removing one can cost more than a short job, so one may be handed on."""
+
+    def __init__(self, execute: str) -> None:
+        self._stem = f"{execute}/{scratch_prefix(os.getpid())}"
+        self._made = 0
+        self._has_spare = False  # the next name is there already, and empty
+        self._when_new: tuple[object, ...] = ()
+
+    def make(self, account: Account) -> str:
+        self._made += 1
+        path = f"{self._stem}{self._made}"
+        had_spare, self._has_spare = self._has_spare, False
+        if had_spare:
+            if self._when_new[0] == account.uid:
+                return path
+            remove_tree(path)
+        os.mkdir(path, 0o700)
+        try:
+            if account.foreign:
+                os.chown(path, account.uid, account.gid, follow_symlinks=False)
+            self._when_new = _traits(path)
+        except OSError:
+            os.rmdir(path)
+            raise
+        return path
+
+    def remove(self, path: str, *, hand_on: bool) -> int:
+        """Return the bytes of disk that it took. It is handed on only if the job has left no mark on it."""
+        if not hand_on or _traits(path) != self._when_new:
+            return remove_tree(path)
+        size = remove_tree(path, keep_top=True)
+        os.rename(path, f"{self._stem}{self._made + 1}")
+        self._has_spare = True
+        return size
+
+    def close(self) -> None:
+        if self._has_spare:
+            remove_tree(f"{self._stem}{self._made + 1}")
+
+
+def _traits(path: str) -> tuple[object, ...]:
+    status = os.lstat(path)
+    try:
+        extended = [(name, os.getxattr(path, name)) for name in os.listxattr(path, follow_symlinks=False)]
+    except OSError:
+        extended = []
+    return status.st_uid, status.st_gid, status.st_mode, status.st_ino, status.st_blocks, extended
 
 
 def sizes(folder: str) -> Iterator[int]:
@@ -40,7 +90,7 @@ def sizes(folder: str) -> Iterator[int]:
             continue
 
 
-def remove_tree(path: str) -> int:
+def remove_tree(path: str, *, keep_top: bool = False) -> int:
     """Remove a folder with its owner's rights, following no link. Return the bytes of disk that it took."""
     status = os.lstat(path)
     parent, name = os.path.split(path)
@@ -57,7 +107,8 @@ def remove_tree(path: str) -> int:
                 os.close(top)
         if removal.error:
             raise removal.error
-        os.rmdir(name, dir_fd=above)
+        if not keep_top:
+            os.rmdir(name, dir_fd=above)
     finally:
         os.close(above)
     return removal.size

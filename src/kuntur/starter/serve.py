@@ -19,16 +19,14 @@ def serve_claim(descriptor: int, execute: str) -> int:
     if settings is None:
         return 0
     claim = Claim(settings, execute, watch)
-    status = 0
     try:
         while (launch := watch.receive_launch()) is not None:
             watch.run = claim.begin(launch)
             ended = perform(watch.run, claim)
             watch.run = None
             watch.send(ended)
-            status |= claim.is_soiled
     except Exception:
         write_log(settings, f"internal error: {traceback.format_exc()}")
         return 1
     claim.close()
-    return status
+    return int(claim.is_soiled)

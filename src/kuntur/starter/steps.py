@@ -16,9 +16,8 @@ from kuntur.starter.claim import Claim
 from kuntur.starter.environment import JOB_AD_FILE, MACHINE_AD_FILE
 from kuntur.starter.log import write_log
 from kuntur.starter.run import Failed, Interrupted, Run, describe_exit
-from kuntur.starter.scratch import remove_tree
 from kuntur.starter.tail import last_words
-from kuntur.starter.watch import steady
+from kuntur.starter.watch import SHORT_JOB_SECONDS, steady
 from kuntur.transfer import uses_transfer
 from kuntur.wire.messages.runs import Ended, Outcome
 
@@ -31,18 +30,14 @@ Step = tuple[str, Callable[[Run, Claim], None]]  # with the phase in which it st
 def _make_scratch(run: Run, claim: Claim) -> None:
     if run.launch.account is not None:
         run.account = claim.account(run.launch.account)
-    path = claim.next_scratch()
     try:
-        os.mkdir(path, 0o700)
-        run.scratch = path
-        if run.account.foreign:
-            os.chown(path, run.account.uid, run.account.gid, follow_symlinks=False)
+        path = run.scratch = claim.folders.make(run.account)
         job_file = claim.job_file(run, containers.scratch_inside(run))
         with run.account:
             _write(f"{path}/{JOB_AD_FILE}", job_file)
             _write(f"{path}/{MACHINE_AD_FILE}", claim.slot_file)
     except OSError as error:
-        reason = f"cannot prepare the scratch folder {path}: {error.strerror}"
+        reason = f"cannot prepare the scratch folder {run.scratch or error.filename}: {error.strerror}"
         raise Failed("machine", reason, HoldCode.INPUT_TRANSFER, error.errno or 0, retry=True) from None
 
 
@@ -84,8 +79,9 @@ def perform(run: Run, claim: Claim) -> Ended:
         _take(STAGE_OUT, run, claim)
     if run.failure or not (run.evicted or run.succeeded):
         _keep_stderr(run)
-    if not _remove_scratch(run) or claim.watch.has_strays:
+    if not _remove_scratch(run, claim) or claim.watch.has_strays:
         claim.is_soiled = True
+    claim.watch.last_job_seconds = run.usage.running_seconds if run.has_exited else math.inf
     ended = _report(run, closing=claim.is_soiled or claim.watch.channel.closed)
     _log(run, ended)
     return ended
@@ -145,11 +141,12 @@ def _keep_stderr(run: Run) -> None:
         run.attributes["StderrTail"] = quote(text)
 
 
-def _remove_scratch(run: Run) -> bool:
+def _remove_scratch(run: Run, claim: Claim) -> bool:
     if not run.scratch:
         return True
+    in_a_rush = claim.watch.last_job_seconds < SHORT_JOB_SECONDS and not claim.watch.has_strays
     try:
-        run.usage.note_disk(remove_tree(run.scratch))
+        run.usage.note_disk(claim.folders.remove(run.scratch, hand_on=in_a_rush))
     except FileNotFoundError:
         pass
     except OSError as error:

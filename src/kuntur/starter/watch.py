@@ -20,8 +20,9 @@ from kuntur.starter.run import Interrupted, Run
 from kuntur.starter.settings import Settings
 from kuntur.starter.signals import checkpoint_signal, grace_seconds, soft_signal
 from kuntur.starter.tail import answer_tail
-from kuntur.wire.messages.runs import Answer, Cause, Edit, Pause, Paused, Question
+from kuntur.wire.messages.runs import Answer, Cause, Edit, Pause, Paused, Question, Started
 
+SHORT_JOB_SECONDS = 0.02
 _LONGEST_SLEEP_SECONDS = 60.0  # poll's own clock stands still while the machine sleeps
 _KILL_PATIENCE_SECONDS = 10.0
 _WARNING_SECONDS = 2.0
@@ -49,6 +50,9 @@ class Watch:
         self.chirp = Chirp(self.send)
         self.run: Run | None = None
         self.has_strays = False  # processes that no signal could end
+        self.last_job_seconds = math.inf
+        self._start: Started | None = None
+        self._start_due = math.inf
         self._warned_until = 0.0
         self._signals, self._signals_in = signal_pipe()
         self._poller = select.poll()
@@ -63,11 +67,22 @@ class Watch:
         self.chirp.close()
 
     def send(self, message: FromStarter) -> None:
-        self.channel.send(message)
+        if self._start:
+            self.channel.send_together(self._start, message)
+            self._start, self._start_due = None, math.inf
+        else:
+            self.channel.send(message)
 
     def send_if_heard(self, message: FromStarter) -> None:
         if not self.channel.unsent:
-            self.channel.send(message)
+            self.send(message)
+
+    def send_start(self, message: Started) -> None:
+        """After a very short job, this waits a moment for the next one's end, which saves a commit."""
+        if self.last_job_seconds < SHORT_JOB_SECONDS:
+            self._start, self._start_due = message, steady() + SHORT_JOB_SECONDS
+        else:
+            self.send(message)
 
     def receive_settings(self) -> Settings | None:
         body = self._next_frame()
@@ -93,9 +108,12 @@ class Watch:
     def wait(self, run: Run, until: float = math.inf) -> None:
         """Return once something has happened, or at `until`. Raises Interrupted if the run's time is up."""
         if not self._obey_all(run):
-            self._poll(min(until, run.lease_ends, run.grace_ends) - steady())
+            self._poll(min(until, run.lease_ends, run.grace_ends, self._start_due) - steady())
             self._obey_all(run)
         now = steady()
+        if now >= self._start_due:
+            self.channel.send(self._start)
+            self._start, self._start_due = None, math.inf
         if self.channel.closed:
             run.abandoned = "its starter was told to stop"
         elif now >= run.lease_ends:
