@@ -1,13 +1,10 @@
-"""The cost of the negotiator core in a large pool, at one and at ten times the size.
-
-Run it from the project's root: PYTHONPATH=tests python tests_slow/fairshare/scale.py
-"""
+"""The negotiator's core with 1,000 and 10,000 machines: the CPU time of its passes."""
 
 import gc
 import random
-import sys
 import time
 
+from rig import run_sizes, show  # isort: skip
 from negotiator.simulated import job_ad, policy_of, slot_ad
 
 from kuntur.daemon.clock import Now
@@ -99,11 +96,12 @@ def timed(name, action):
     gc.freeze()
     began = time.process_time()
     result = action()
-    print(f"  {name:<34}{(time.process_time() - began) * 1000:10.1f} ms")
+    show(name, (time.process_time() - began) * 1000, "ms")
     return result
 
 
-def measure(machines, submitters, classes):
+def measure(home, size):
+    machines, submitters, classes = int(1000 * size), int(50 * size), int(200 * size)
     print(f"{machines} machines, {machines * CORES} slots, {submitters} submitters, {classes} classes")
     bench = Bench(machines, submitters, classes)
     timed("taking the snapshot", bench.snapshot)
@@ -119,5 +117,4 @@ def measure(machines, submitters, classes):
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:] or ("1", "10")):
-        measure(1000 * size, 50 * size, 200 * size)
+    run_sizes(measure)
