@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosts test-tls lint docs bench
+.PHONY: demo test test-hosts test-tls simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -19,6 +19,14 @@ test-hosts: $(VENV)/.installed-dev
 
 test-tls: $(VENV)/.installed-dev
 	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile tests/scenarios
+
+SEEDS ?= 10000
+simulate: $(VENV)/.installed
+	PYTHONPATH=tests python -m simulation --seeds $(SEEDS)
+
+# Needs root, iproute2 and nftables.
+chaos: $(VENV)/.installed
+	PYTHONPATH=tests_slow python -m chaos $(CHAOS)
 
 lint: $(VENV)/.installed-dev
 	ruff check .

@@ -7,16 +7,20 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
-from simulation.scenario import run_seed
+from simulation import scenario
 from simulation.world import Violation
 
+SCENARIOS = {
+    "pool": scenario.run_seed,
+}
 FAILURES_SHOWN = 20
 
 
-def try_seed(seed):
+def try_seed(name, seed):
     try:
-        return run_seed(seed), None
+        return SCENARIOS[name](seed), None
     except Violation as violation:
         return Counter(), str(violation)
     except Exception as error:
@@ -24,19 +28,20 @@ def try_seed(seed):
         return Counter(), f"{error!r} in {os.path.basename(place.filename)}:{place.lineno}"
 
 
-def run_many(seeds, workers):
+def run_many(name, seeds, workers):
     began, totals, failures = time.monotonic(), Counter(), 0
     with ProcessPoolExecutor(workers) as executor:
-        for seed, (counts, failure) in zip(seeds, executor.map(try_seed, seeds, chunksize=20), strict=True):
+        results = executor.map(partial(try_seed, name), seeds, chunksize=20)
+        for seed, (counts, failure) in zip(seeds, results, strict=True):
             totals += counts
             failures += failure is not None
             if failure and failures <= FAILURES_SHOWN:
                 print(f"seed {seed}: {failure}", flush=True)
-    for name, total in totals.most_common():
-        print(f"{total:12,} {name.replace('_', ' ')}")
-    print(f"{failures} of {len(seeds):,} seeds failed, in {time.monotonic() - began:.0f} s")
+    for what, total in totals.most_common():
+        print(f"{total:12,} {what.replace('_', ' ')}")
+    print(f"{name}: {failures} of {len(seeds):,} seeds failed, in {time.monotonic() - began:.0f} s")
     if failures:
-        print("Replay one with: PYTHONPATH=tests python -m simulation --seed N")
+        print(f"Replay one with: PYTHONPATH=tests python -m simulation --scenario {name} --seed N")
     return 1 if failures else 0
 
 
@@ -46,13 +51,16 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first of them")
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seed", type=int, help="replay this one, and print all that happens")
+    parser.add_argument("--scenario", choices=SCENARIOS, help="the default is all, or for --seed, pool")
     options = parser.parse_args()
     if options.seeds < 1 or options.workers < 1:
         parser.error("--seeds and --workers must be at least 1")
     if options.seed is None:
-        return run_many(range(options.first, options.first + options.seeds), options.workers)
+        seeds = range(options.first, options.first + options.seeds)
+        names = [options.scenario] if options.scenario else SCENARIOS
+        return max(run_many(name, seeds, options.workers) for name in names)
     try:
-        run_seed(options.seed, print)
+        SCENARIOS[options.scenario or "pool"](options.seed, print)
     except Violation as violation:
         print(f"seed {options.seed}: {violation}")
         return 1

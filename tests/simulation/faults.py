@@ -61,6 +61,19 @@ def partition(pool):
         pool.world.after(seconds, pool.network.heal, hosts[0], other)
 
 
+def strand_a_job(pool):
+    """A running job's machine loses its schedd for about a lease. The schedd may restart meanwhile."""
+    world, random = pool.world, pool.world.random
+    if runs := [run for job in pool.jobs for run in job.runs if run.slot]:
+        run = max(runs, key=lambda run: run.job.plan.runs_for)
+        schedd, hosts = run.job.schedd, (run.job.schedd.host, run.daemon.host)
+        pool.network.partition(*hosts)
+        world.after(run.order.lease * random.uniform(0.8, 1.5), pool.network.heal, *hosts)
+        if world.chance(0.5):
+            schedd.crash()
+            schedd.restart()
+
+
 def repeat_old_reports(pool):
     for _ in range(3):
         pool.world.random.choice(pool.startds).repeat_a_report()
@@ -138,6 +151,7 @@ FAULTS = {
     kill_a_starter: 1,
     break_a_link: 4,
     partition: 3,
+    strand_a_job: 3,
     repeat_old_reports: 2,
     step_a_clock: 1,
     fill_a_spool: 1,

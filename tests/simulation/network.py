@@ -84,6 +84,9 @@ class Network:
         self.ends = {}  # the open ones
         self._cuts = []
 
+    def is_whole(self):
+        return not self._cuts
+
     def reaches(self, host, other):
         return not self._cuts or {host, other} not in self._cuts
 

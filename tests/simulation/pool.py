@@ -49,6 +49,7 @@ class Pool:
         self.laws = Laws(self)
         self.lost_reply_chance = 0.0
         self.schedds, self.startds, self.daemons, self.jobs = [], [], [], []
+        self.unfinished = [self.laws.unfinished_business]  # each yields what is yet to be done
         self.submissions_by_key = {}
 
     def __enter__(self):
@@ -73,17 +74,23 @@ class Pool:
 
     def add_central_manager(self, knobs=""):
         host = Host(self.world, "central")
-        self.collector = self._start(Collector(self, host, "collector"))
-        self.negotiator = self._start(Negotiator(self, host, knobs))
+        self.collector = self.start(Collector(self, host, "collector"))
+        self.negotiator = self.start(Negotiator(self, host, knobs))
 
     def add_schedd(self, disk_seconds=0.001):
         host = Host(self.world, f"access{len(self.schedds) + 1}")
         self.schedds.append(Schedd(self, host, f"{self._folder}/{host.name}", disk_seconds))
-        return self._start(self.schedds[-1])
+        return self.start(self.schedds[-1])
 
     def add_startd(self, cpus=2, knobs=""):
         self.startds.append(Startd(self, Host(self.world, f"node{len(self.startds) + 1}"), cpus, knobs))
-        return self._start(self.startds[-1])
+        return self.start(self.startds[-1])
+
+    def start(self, daemon):
+        """From now on it is exposed to every fault."""
+        self.daemons.append(daemon)
+        daemon.restart()
+        return daemon
 
     def schedd_at(self, address):
         return next(schedd for schedd in self.schedds if schedd.address == address)
@@ -121,13 +128,11 @@ class Pool:
 
     def run_until_clean(self, within):
         began = self.world.now
-        while next(self.laws.unfinished_business(), None) or not all(d.is_up for d in self.daemons):
+        while next(self._leftovers(), None) or not all(d.is_up for d in self.daemons):
             if self.world.now - began > within:
-                left = "; ".join(self.laws.unfinished_business())
+                left = "; ".join(self._leftovers())
                 raise Violation(FINISHES, f"{within:.0f} s after the last fault: {left}")
             self.advance(1)
 
-    def _start(self, daemon):
-        self.daemons.append(daemon)
-        daemon.restart()
-        return daemon
+    def _leftovers(self):
+        return (each for source in self.unfinished for each in source())

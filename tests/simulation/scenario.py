@@ -39,19 +39,27 @@ COMMANDS = (
 def run_seed(seed, trace=None):
     """Raises if an invariant breaks or a core does. Returns counts of what happened."""
     with Pool(seed, trace=trace) as pool:
-        counts = Counter()
-        _build(pool)
-        work = _plan_work(pool)
-        _plan_faults(pool, counts)
-        pool.advance(FAULTY_SECONDS)
-        counts["calm"] = 1
-        pool.stop_faults()
-        _look_after_jobs(pool)
-        pool.run_until_clean(RECOVERY_SECONDS + 3 * work)
-        del counts["calm"]
-        counts.update(steps=pool.world.steps, jobs=len(pool.jobs))
-        counts["reruns"] = sum(max(0, job.times_started - 1) for job in pool.jobs)
-        return counts
+        return play(pool, _plan_work)
+
+
+def play(pool, add_work):
+    """`add_work(pool)` finds a random pool, and returns the seconds that its work takes end to end."""
+    counts = Counter()
+    _build(pool)
+    work = add_work(pool)
+    for daemon in pool.daemons:
+        daemon.on_death = partial(_supervise, pool, daemon)
+    _plan_faults(pool, counts)
+    pool.advance(FAULTY_SECONDS)
+    counts["calm"] = 1
+    pool.run_until(pool.network.is_whole)  # or few partitions would outlast a lease
+    pool.stop_faults()
+    _look_after_jobs(pool)
+    pool.run_until_clean(RECOVERY_SECONDS + 3 * work)
+    del counts["calm"]
+    counts.update(steps=pool.world.steps, jobs=len(pool.jobs))
+    counts["reruns"] = sum(max(0, job.times_started - 1) for job in pool.jobs)
+    return counts
 
 
 def _build(pool):
@@ -67,7 +75,6 @@ def _build(pool):
         pool.add_startd(random.choice((2, 4)), random.choice(STARTD_KNOBS))
     for daemon in pool.daemons:
         daemon.host.wall_offset += random.uniform(-600, 600)
-        daemon.on_death = partial(_supervise, pool, daemon)
 
 
 def _supervise(pool, daemon):
