@@ -4,6 +4,7 @@ import pytest
 
 from kuntur.classad import ClassAd
 from kuntur.collector import queries
+from kuntur.daemon import pacing
 from kuntur.errors import KunturError
 
 ADS = [
@@ -36,7 +37,7 @@ def test_a_constraint_that_does_not_parse_is_refused():
 
 
 def test_a_long_query_lets_others_run_even_while_it_finds_nothing(monkeypatch):
-    monkeypatch.setattr(queries, "TURN_SECONDS", -1)
+    monkeypatch.setattr(pacing, "SLICE_SECONDS", -1)
     turns = []
 
     async def other():

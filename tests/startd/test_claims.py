@@ -270,7 +270,9 @@ def test_claim_worklife_ends_a_claim_between_jobs(worklife, closings):
 @pytest.mark.parametrize(
     ("knobs", "owner", "local", "account"),
     [
-        ("", "alice", False, "alice"),
+        ("", "alice", True, "alice"),
+        ("TRUST_UID_DOMAIN = true", "alice", False, "alice"),
+        ("", "alice", False, "nobody"),
         ("", "stranger", True, "nobody"),
         ("UID_DOMAIN = elsewhere", "alice", False, "nobody"),
         ("UID_DOMAIN = elsewhere\nSLOT1_USER = worker", "alice", False, "worker"),

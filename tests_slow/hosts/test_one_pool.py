@@ -11,6 +11,7 @@ head -c 3000000 /dev/urandom >noise && cat noise big >both && sha256sum <both >b
 echo "$(hostname) $(id -un)"
 """
 SMALL = "request_memory = 16\nrequest_disk = 20000\n"
+SAME_ACCOUNTS = "UID_DOMAIN = lab.example\nTRUST_UID_DOMAIN = true\n"
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def lab():
         cm = lab.hosts["cm"]
         cm.write("/etc/condor/config.d/20-role", "DAEMON_LIST = MASTER\nuse ROLE : CentralManager\n")
         for name in ("ap1", "ep1"):
-            lab.hosts[name].write("/etc/condor/config.d/20-domain", "UID_DOMAIN = lab.example\n")
+            lab.hosts[name].write("/etc/condor/config.d/20-domain", SAME_ACCOUNTS)
         cm.run("kuntur", "up", "--system", "--listen", cm.address)
         for name in ("ap1", "ap2"):
             lab.hosts[name].run(

@@ -13,6 +13,9 @@ MAX_STEPS = 600_000  # a step is a token evaluated, a list item visited or CHARA
 CHARACTERS_A_STEP = 32
 MAX_PATTERN_LENGTH = 16_000
 MAX_PATTERN_SECONDS = 0.25
+# For a pattern that has run away before, since it may be tried on every job and every slot.
+SUSPECT_PATTERN_SECONDS = 0.0003
+SUSPECT_SECONDS_A_BYTE = 1e-6
 
 
 class GaveUp(Exception):

@@ -10,10 +10,18 @@ from functools import lru_cache
 
 import regex
 
-from kuntur.classad.limits import MAX_PATTERN_LENGTH, MAX_PATTERN_SECONDS, GaveUp
+from kuntur.classad.limits import (
+    MAX_PATTERN_LENGTH,
+    MAX_PATTERN_SECONDS,
+    SUSPECT_PATTERN_SECONDS,
+    SUSPECT_SECONDS_A_BYTE,
+    GaveUp,
+)
 from kuntur.classad.values import to_bytes
 
 Pattern = regex.Pattern
+MAX_SUSPECTS = 1000
+_suspects: set[bytes] = set()  # patterns that have run out of time
 _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE}
 _PIECE = re.compile(
     rb"\\Q(?P<quoted>.*?)(?:\\E|\Z)|\\(?:k[<{']|g\{)(?P<group>\w+)[>}']|\\x\{(?P<code>[0-9a-fA-F]{1,2})\}"
@@ -86,9 +94,15 @@ def _unrolled_size(pieces: list[re.Match[bytes]]) -> int:
 
 
 def search(pattern: Pattern[bytes], subject: bytes, start: int = 0) -> regex.Match[bytes] | None:
+    seconds = MAX_PATTERN_SECONDS
+    if _suspects and pattern.pattern in _suspects:
+        seconds = min(seconds, SUSPECT_PATTERN_SECONDS + SUSPECT_SECONDS_A_BYTE * len(subject))
     try:
-        return pattern.search(subject, start, timeout=MAX_PATTERN_SECONDS)
+        return pattern.search(subject, start, timeout=seconds)
     except (TimeoutError, MemoryError):
+        if len(_suspects) >= MAX_SUSPECTS:
+            _suspects.pop()
+        _suspects.add(pattern.pattern)
         raise GaveUp from None
 
 

@@ -84,7 +84,7 @@ class Endpoint:
         local = None if as_user and self._goes_by_token() else self._connect_locally()
         self.over_tls = False
         if local and self._is_trusted(peer_uid(local)):
-            return local
+            return self._switch_to_tls(local) if as_user and self._shuns(local) else local
         try:
             if self.address[-2:] in ("", ":0"):
                 raise self._stranger(peer_uid(local)) if local else self.not_running()
@@ -112,6 +112,31 @@ class Endpoint:
             connection.close()
             return None
         connection.settimeout(self.timeout)
+        return connection
+
+    def _shuns(self, local: _socket.socket) -> bool:
+        """Only the schedd's own account can be known to it over TLS with no token."""
+        return (
+            self.subsystem == "SCHEDD"
+            and not self.address
+            and self.config.is_set("USE_LOCAL_SOCKETS")
+            and not self.config.get_bool("USE_LOCAL_SOCKETS")
+            and peer_uid(local) == os.geteuid()
+        )
+
+    def _switch_to_tls(self, local: _socket.socket) -> _socket.socket:
+        """The local socket is asked only where the schedd listens."""
+        try:
+            local.sendall(self.request_head("ping", {}))
+            *_, reply = _lines(local)
+        except (OSError, ValueError) as error:
+            raise self.not_running() from error
+        finally:
+            local.close()
+        twin = Endpoint(self.config, self.subsystem, self._decode(reply)["address"])
+        twin.timeout = self.timeout
+        connection = twin._open(as_user=True, with_strangers=False)
+        self._remote, self.over_tls = twin._remote, twin.over_tls
         return connection
 
     def _is_trusted(self, uid: int) -> bool:

@@ -26,6 +26,7 @@ from kuntur.wire.messages.matching import (
 )
 from kuntur.wire.messages.pool import (
     Advertise,
+    Barred,
     Blame,
     Demand,
     EndClaim,
@@ -72,6 +73,7 @@ Effect = Send | HangUp | OrderEnded | Log
 class _Stranger(NamedTuple):
     role: Role
     origin: str
+    tokens: tuple[str, ...]
 
 
 class CollectorCore:
@@ -83,6 +85,7 @@ class CollectorCore:
         self._negotiator: Peer | None = None
         self._unsent: dict[Peer, None] = {}  # those that the negotiator's snapshot has yet to reach
         self._significant: Significant | None = None
+        self._barred = Barred(frozenset())
         self._last_order = 0
         self._effects: list[Effect] = []
 
@@ -100,8 +103,14 @@ class CollectorCore:
     def slot_count(self) -> int:
         return sum(len(startd.ads) for startd in self._named[Role.STARTD].values())
 
-    def on_connect(self, link: int, role: Role, origin: str) -> None:
-        self._strangers[link] = _Stranger(role, origin)
+    def on_connect(self, link: int, role: Role, origin: str, tokens: tuple[str, ...] = ()) -> None:
+        self._strangers[link] = _Stranger(role, origin, tokens)
+
+    def on_barred(self, tokens: frozenset[str]) -> None:
+        if not tokens <= self._barred.tokens:
+            self._barred = Barred(self._barred.tokens | tokens)
+            for schedd in self._named[Role.SCHEDD].values():
+                self._send(schedd, self._barred)
 
     def on_close(self, link: int, now: Now) -> None:
         self._strangers.pop(link, None)
@@ -159,7 +168,7 @@ class CollectorCore:
                 self._continue_snapshot(now)
 
     def _greet(self, link: int, stranger: _Stranger, hello: Message) -> None:
-        role, origin = stranger
+        role, origin, tokens = stranger
         if (
             not isinstance(hello, Hello)
             or hello.subsystem.lower() != role.value
@@ -168,12 +177,14 @@ class CollectorCore:
             complaint = f"dropping a link from {origin}, which did not name itself as a {role.value}"
             self._effects += [Log(complaint, warning=True), HangUp(link)]
             return
-        peer = Peer(link, role, hello, origin)
+        peer = Peer(link, role, hello, origin, tokens)
         if older := self._named[role].get(hello.name):
             self._displace(older, peer)
         self._peers[link] = self._named[role][hello.name] = peer
         if not peer.fight_named:
             self._effects.append(Log(f"{peer} joined, from {origin}"))
+        if role is Role.SCHEDD and self._barred.tokens:
+            self._send(peer, self._barred)
         if role is Role.SCHEDD and self._significant:
             self._send(peer, self._significant)
         elif role is Role.STARTD:
@@ -243,7 +254,9 @@ class CollectorCore:
             return
         offer = Offer(
             claim=match.claim,
-            secret=claim_secret(schedd.hello.match_key, match.claim, match.submitter, startd.name),
+            secret=claim_secret(
+                schedd.hello.match_key, match.claim, match.submitter, startd.name, startd.tokens
+            ),
             slot=match.slot,
             schedd=schedd.name,
             address=schedd.hello.address,

@@ -40,6 +40,7 @@ class Peer:
     role: Role
     hello: Hello
     origin: str
+    tokens: tuple[str, ...] = ()  # the ids of those that admitted it
     ads: dict[tuple[str, str], ClassAd] = field(default_factory=dict)
     classes: dict[int, ClassDemand] = field(default_factory=dict)
     significant_version: int = 0

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import time
 from collections.abc import AsyncGenerator, Iterable
 from operator import itemgetter
 from typing import Annotated
@@ -11,10 +9,10 @@ from typing import Annotated
 from msgspec import Meta
 
 from kuntur.classad import AdText, ClassAd, is_true, parse, references
+from kuntur.daemon.pacing import Pacer
 from kuntur.wire.messages.base import Request
 
 ADS_A_PART = 200
-TURN_SECONDS = 0.005
 
 
 class AdQuery(Request, frozen=True):
@@ -24,38 +22,23 @@ class AdQuery(Request, frozen=True):
     limit: Annotated[int, Meta(ge=0)] | None = None
 
 
-class _Turn:
-    """Lets others run after a stretch of work. One expression can be slow, so it goes by time."""
-
-    def __init__(self) -> None:
-        self._ends = time.monotonic() + TURN_SECONDS
-
-    @property
-    def over(self) -> bool:
-        return time.monotonic() > self._ends
-
-    async def pass_on(self) -> None:
-        await asyncio.sleep(0)
-        self._ends = time.monotonic() + TURN_SECONDS
-
-
 async def answer(query: AdQuery, ads: Iterable[tuple[str, ClassAd]]) -> AsyncGenerator[list[AdText], None]:
     constraint = parse(query.constraint) if query.constraint.strip() else None
-    turn = _Turn()
+    pacer = Pacer()
     chosen = []
     for name, ad in ads:
         if constraint is None or is_true(constraint.evaluate(ad)):
             chosen.append((name, ad))
-        if turn.over:
-            await turn.pass_on()
+        if pacer.is_due:
+            await pacer.breathe()
     chosen.sort(key=itemgetter(0))
     part = []
     for _, ad in chosen[: query.limit]:
         part.append(_project(ad, query.projection))
-        if len(part) == ADS_A_PART or turn.over:
+        if len(part) == ADS_A_PART or pacer.is_due:
             yield part
             part = []
-            await turn.pass_on()
+            await pacer.breathe()
     if part:
         yield part
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import logging
+import os
 from collections.abc import AsyncGenerator
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from kuntur.daemon.base import Daemon
 from kuntur.daemon.cedar_port import CedarPort
 from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
+from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.address import split_address
@@ -28,6 +30,8 @@ from kuntur.wire.link import Link
 from kuntur.wire.messages.base import Message, Request
 from kuntur.wire.messages.matching import FromNegotiator
 from kuntur.wire.messages.pool import Advertise, Blame, Demand, Hello, OrderReply, WatchStartd
+from kuntur.wire.trust.files import keys_folder
+from kuntur.wire.trust.ledger import read_ledger
 
 ORDER_SECONDS = 100.0  # less than a command waits, so that it hears why
 MAX_ORDER_BYTES = 8 << 20
@@ -64,6 +68,8 @@ class Collector(Daemon):
         self.server.operation("relay", Relay, self._relay)
         for role, incoming in INCOMING.items():
             self.server.link(role.value, incoming, partial(self._accept, role))
+        self.server.on_token_ended = lambda: in_background(self._announce_barred())
+        await self._announce_barred()
         addresses = self.config.get_list("COLLECTOR_HOST")
         if not addresses:
             raise KunturError("COLLECTOR_HOST is not set", remedy="Set CONDOR_HOST to this machine.")
@@ -97,10 +103,21 @@ class Collector(Daemon):
                 case Log(text, warning):
                     log.log(logging.WARNING if warning else logging.INFO, "%s", text)
 
+    async def _announce_barred(self) -> None:
+        """Claims run between startds and schedds, so hanging up on a startd does not end them."""
+        folder = keys_folder(self.config)
+        if not os.path.exists(folder):
+            return  # a personal pool is spared the thread
+        try:
+            self.core.on_barred((await asyncio.to_thread(read_ledger, folder)).barred_from_claims())
+        except KunturError as error:
+            log.error("%s", error)
+        self.perform()
+
     def _accept(self, role: Role, link: Link, caller: Caller) -> _Listener:
         number = next(self._link_numbers)
         self.links[number] = link
-        self.core.on_connect(number, role, link.peer)
+        self.core.on_connect(number, role, link.peer, caller.grant.ids if caller.grant else ())
         return _Listener(self, number)
 
     def _ads(self, caller: Caller, query: queries.AdQuery) -> AsyncGenerator[list[AdText], None]:

@@ -31,7 +31,7 @@ from kuntur.schedd.runs import Runs
 from kuntur.schedd.shadows import Shadows
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
-from kuntur.wire.messages.pool import Incarnation, Significant
+from kuntur.wire.messages.pool import Barred, Incarnation, Significant
 from kuntur.wire.messages.runs import Answer, Cause, Ended, Paused, Progress, Question, RunMessage, Started
 
 MAX_RESERVATIONS = 100_000
@@ -183,9 +183,11 @@ class ScheddCore:
         self._advertiser.start_over()
         self.shadows.on_collector_connected()
 
-    def on_collector_message(self, message: Significant | Incarnation, now: Now) -> None:
+    def on_collector_message(self, message: Significant | Incarnation | Barred, now: Now) -> None:
         if isinstance(message, Significant):
             self._classes.on_significant(message, self.jobs())
+        elif isinstance(message, Barred):
+            self.shadows.barred |= message.tokens
         else:
             self.shadows.on_incarnation(message.startd, message.incarnation, now, hearsay=True)
 

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 from kuntur.classad import AdText, ClassAd, references
 from kuntur.daemon.clock import now
+from kuntur.daemon.pacing import Pacer
 from kuntur.jobs.codes import Status
 from kuntur.jobs.states import STATE_OF_STATUS, STATES, batch_of, manages_a_dag, state_of
 from kuntur.schedd.activity import by_state
 from kuntur.schedd.committer import Committer
 from kuntur.schedd.endings import Endings
 from kuntur.schedd.model import Cluster, Job
-from kuntur.schedd.queries import Pacer
 from kuntur.schedd.queue import Queue
 
 if TYPE_CHECKING:

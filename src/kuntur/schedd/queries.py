@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import Any
 
 from kuntur.classad import AdText, ClassAd, is_true, parse, references, unparse
+from kuntur.daemon.pacing import Pacer as Pacer
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd.committer import Committer
@@ -20,7 +20,6 @@ from kuntur.wire.access import Caller
 
 JOBS_PER_STEP = 200
 HISTORY_PAGE = 200
-SLICE_SECONDS = 0.005
 ALWAYS_SENT = ("ClusterId", "ProcId")
 OF_FACTORY = (
     *("ClusterId", "Owner", "User", "QDate", "Cmd", "JobBatchName"),
@@ -39,18 +38,6 @@ class JobsRequest(SummaryRequest, frozen=True):
 class HistoryRequest(JobsRequest, frozen=True):
     forwards: bool = False
     since: str = ""
-
-
-class Pacer:
-    """Lets the event loop run whenever a long piece of work has had its slice."""
-
-    def __init__(self) -> None:
-        self._until = time.monotonic() + SLICE_SECONDS
-
-    async def breathe(self) -> None:
-        if time.monotonic() > self._until:
-            await asyncio.sleep(0)
-            self._until = time.monotonic() + SLICE_SECONDS
 
 
 class _Part:
@@ -185,7 +172,7 @@ async def history(committer: Committer, request: HistoryRequest) -> AsyncGenerat
     left = request.limit if request.limit is not None and request.limit >= 0 else float("inf")
     with suppress(KunturError):
         await committer.flush()  # a job that has just left the queue must be found
-    beyond = None
+    beyond, pacer = None, Pacer()
     while left:
         rows, shared = await committer.read(
             committer.store.history_page, where, beyond, request.forwards, HISTORY_PAGE
@@ -202,6 +189,7 @@ async def history(committer: Committer, request: HistoryRequest) -> AsyncGenerat
             if is_named and selection.accepts(ad):
                 part.add(row.cluster, ad)
                 left -= 1
+            await pacer.breathe()
         yield part.take()
         if len(rows) < HISTORY_PAGE:
             return

@@ -18,7 +18,7 @@ from kuntur.schedd.model import Job, Run
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.records import note_failure, note_machine
 from kuntur.schedd.runs import Runs, failed_on
-from kuntur.wire.claim_secrets import claim_secret
+from kuntur.wire.claim_secrets import claim_secret, tokens_in
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Collected, Ping, Pong, Release, Resume
 from kuntur.wire.messages.pool import WatchStartd
@@ -38,6 +38,7 @@ class Claim:
     id: str
     machine: Machine
     submitter: str = ""
+    tokens: tuple[str, ...] = ()  # the ids of those that admitted its machine
     slot: ClassAd = field(default_factory=ClassAd)
     about_slot: AdText = field(default_factory=dict)  # for the ads of the jobs that run here
     shape: Signature | None = None
@@ -61,6 +62,7 @@ class Shadows:
         self.match_key = hmac.digest(key, b"matches", "sha256")
         self.local = Machine(host, "", 0.0, LOCAL_LINK)
         self.taking_jobs = True
+        self.barred: set[str] = set()  # ids of tokens
         self.due: float | None = None
         self._queue, self._classes, self._lifecycle, self._runs = queue, classes, lifecycle, runs
         self._ticket_key = hmac.digest(key, b"tickets", "sha256")
@@ -170,6 +172,7 @@ class Shadows:
         self._classes.settle(opened.claim)
         claim = claim or machine.claims.setdefault(opened.claim, Claim(opened.claim, machine))
         claim.submitter, claim.slot = opened.submitter, ClassAd(opened.slot)
+        claim.tokens = tokens_in(opened.secret)
         claim.about_slot = _about_slot(claim.slot)
         if job := claim.job:
             claim.shape = claim.shape or shape_of(job.ad)
@@ -246,7 +249,7 @@ class Shadows:
     # Claims
 
     def _give_next_job(self, claim: Claim, now: Now) -> None:
-        while self.taking_jobs:
+        while self.taking_jobs and self.barred.isdisjoint(claim.tokens):
             classes = self._classes.by_submitter.get(claim.submitter, {}).values()
             heads = [job_class.head() for job_class in classes if self._fits(claim, job_class)]
             if not heads:
@@ -336,9 +339,10 @@ class Shadows:
         self.due = min(steady, self.due or steady)
 
     def _is_genuine(self, startd: str, opened: ClaimOpened) -> bool:
-        return hmac.compare_digest(
-            opened.secret, claim_secret(self.match_key, opened.claim, opened.submitter, startd)
+        secret = claim_secret(
+            self.match_key, opened.claim, opened.submitter, startd, tokens_in(opened.secret)
         )
+        return hmac.compare_digest(opened.secret, secret)
 
     def _ticket(self, run: RunId) -> str:
         name = f"{run.cluster}.{run.proc}.{run.attempt}"

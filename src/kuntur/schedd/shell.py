@@ -34,8 +34,8 @@ from kuntur.schedd.store import Store
 from kuntur.wire.access import Caller
 from kuntur.wire.link import Link
 from kuntur.wire.messages.base import Message
-from kuntur.wire.messages.claims import ToSchedd
-from kuntur.wire.messages.pool import Incarnation, Significant
+from kuntur.wire.messages.claims import Resume, ToSchedd
+from kuntur.wire.messages.pool import Barred, Incarnation, Significant
 from kuntur.wire.messages.runs import Answer
 
 LAST_WRITES_SECONDS = 3.0
@@ -74,11 +74,11 @@ class Schedd(Daemon):
         self._files = FileService(config, self.server, self._operations)
         await self._files.start()
         self._cedar = CedarPort(self.server, self._files)
-        self.server.link("claims", ToSchedd, self._accept_startd)
+        self.server.link("claims", ToSchedd, self._accept_startd, proof=Resume)
         self._uplink = Uplink(
             self,
             on_connect=self._on_collector_connected,
-            incoming=Significant | Incarnation,
+            incoming=Significant | Incarnation | Barred,
             on_message=self._on_collector_message,
             match_key=self._core.shadows.match_key,
         )
@@ -171,7 +171,7 @@ class Schedd(Daemon):
         self._core.on_collector_connected()
         self._wake()
 
-    def _on_collector_message(self, message: Significant | Incarnation) -> None:
+    def _on_collector_message(self, message: Significant | Incarnation | Barred) -> None:
         self._core.on_collector_message(message, now())
         self._wake()
 

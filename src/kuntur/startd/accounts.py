@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
-from kuntur.startd.state import Claim, Machine
+from kuntur.startd.state import Claim, Machine, Schedd
 
 
 def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
@@ -15,7 +15,8 @@ def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
     uid = machine.uid_of(owner)
     if uid == 0 and claim.schedd.local:
         return None
-    if uid and job.get_str("User", "").rpartition("@")[2].lower() == machine.policy.uid_domain.lower():
+    domain = job.get_str("User", "").rpartition("@")[2].lower()
+    if uid and domain == machine.policy.uid_domain.lower() and _speaks_for(machine, claim.schedd, domain):
         return owner
     slot, users = claim.slot, machine.policy.slot_users
     account = users.get(slot.short_name) or users.get(f"slot{slot.plan.number}") or "nobody"
@@ -26,3 +27,12 @@ def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
             f"Set SLOT{slot.plan.number}_USER there to an unprivileged account."
         )
     return account
+
+
+def _speaks_for(machine: Machine, schedd: Schedd, domain: str) -> bool:
+    """Any access point can set UID_DOMAIN to ours, but the collector holds it to its own name."""
+    host = schedd.name.rpartition("@")[2].lower()
+    if schedd.local or machine.policy.trusts_uid_domain or host == domain:
+        return True
+    # The default, this host's own name, is a domain of one.
+    return host.endswith(f".{domain}") and domain != machine.name.rpartition("@")[2].lower()

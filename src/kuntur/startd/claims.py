@@ -117,7 +117,7 @@ def _schedd_for(machine: Machine, offer: Offer) -> Schedd:
     key = f"{offer.schedd} {offer.fingerprint}".strip()
     schedd = machine.schedds.get(key)
     if schedd is None:
-        schedd = machine.schedds[key] = Schedd(key, "")
+        schedd = machine.schedds[key] = Schedd(key, offer.schedd, "")
     elif schedd.address != offer.address:
         # It has moved, and must hear of its older claims on the new link too.
         machine.effects.append(HangUp(key))

@@ -252,11 +252,14 @@ class Startd(Daemon):
         self.core.on_cron_output(job, output, now())
         self.perform()
 
-    def _slots(self, caller: Caller, request: requests.Slots) -> list[AdText]:
+    async def _slots(self, caller: Caller, request: requests.Slots) -> list[AdText]:
         constraint = parse(request.constraint or "true")
         chosen = []
-        for ad in self.core.slot_ads(now()):
-            if is_true(constraint.evaluate(ad)):
+        for ad in list(self.core.slot_ads(now())):
+            await asyncio.sleep(0)  # leases are renewed meanwhile
+            if (verdict := constraint.attempt(ad)) is None:
+                raise KunturError("the constraint is circular or too costly", remedy="Simplify it.")
+            if is_true(verdict):
                 wanted = references(ad, request.attributes).own
                 chosen.append(
                     {name: text for name, text in ad.texts().items() if not wanted or name.lower() in wanted}

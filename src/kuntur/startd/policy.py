@@ -65,6 +65,7 @@ class Policy:
     blame_window: float
     blame_rest: float
     uid_domain: str
+    trusts_uid_domain: bool
     slot_users: dict[str, str]  # by "slot2" or "slot1_3"
     warnings: tuple[str, ...]
 
@@ -96,6 +97,7 @@ def read_policy(config: Config) -> Policy:
         blame_window=_seconds(config, "STARTD_BLAME_WINDOW"),
         blame_rest=_seconds(config, "STARTD_BLAME_REST"),
         uid_domain=uid_domain,
+        trusts_uid_domain=config.get_bool("TRUST_UID_DOMAIN"),
         slot_users={
             found[1]: user
             for name in config.names("SLOT")

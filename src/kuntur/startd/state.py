@@ -150,6 +150,7 @@ class Claim:
 @dataclass(slots=True, eq=False)
 class Schedd:
     key: str
+    name: str
     address: str
     claims: dict[str, Claim] = field(default_factory=dict)
     connected: bool = False

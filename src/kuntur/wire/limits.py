@@ -34,7 +34,8 @@ class Visit:
 
     party: str  # the user that the kernel names, or the remote host
     uid: int | None
-    deadline: asyncio.TimerHandle | None = None  # for its first request
+    transport: asyncio.Transport
+    deadline: asyncio.TimerHandle | None = None  # by which it has to show who it is
     query: asyncio.Task[object] | None = None
 
 
@@ -87,14 +88,20 @@ class Limits:
         if connection.family == socket.AF_UNIX:
             uid = peer_uid(connection)
             if uid in (0, os.getuid()):
-                return Visit("", uid)
-            visit = Visit(f"uid {uid}", uid)
+                return Visit("", uid, transport)
+            visit = Visit(f"uid {uid}", uid, transport)
         else:
-            visit = Visit(plain_host((transport.get_extra_info("peername") or "?")[0]), None)
+            visit = Visit(plain_host((transport.get_extra_info("peername") or "?")[0]), None, transport)
         if not self.enter(visit.party):
             return None
-        visit.deadline = self._loop.call_later(self.handshake_seconds, transport.abort)
+        self.start_deadline(visit)
         return visit
+
+    def start_deadline(self, visit: Visit) -> None:
+        if visit.deadline:
+            visit.deadline.cancel()
+        if visit.party and not visit.transport.is_closing():
+            visit.deadline = self._loop.call_later(self.handshake_seconds, visit.transport.abort)
 
     def end_visit(self, visit: Visit) -> None:
         if visit.party:

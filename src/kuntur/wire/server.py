@@ -22,6 +22,7 @@ from kuntur.wire.doorway import CedarHandler, Doorway
 from kuntur.wire.levels import GRANTABLE
 from kuntur.wire.limits import Limits, Visit
 from kuntur.wire.link import MAX_FRAME_BYTES, Link, Listener
+from kuntur.wire.link_checks import NameCheck, OpeningCheck
 from kuntur.wire.listeners import (
     BACKLOG,
     EVERYWHERE,
@@ -32,11 +33,12 @@ from kuntur.wire.listeners import (
 )
 from kuntur.wire.messages.base import Request
 from kuntur.wire.operations import OPERATIONS, QUERIES, Level
-from kuntur.wire.trust.keeper import Keeper, NameCheck
+from kuntur.wire.trust.keeper import Keeper
 
 MAX_WRITE_BYTES = 512 << 20
 MAX_REQUEST_BYTES = 16 << 20
 MAX_ANONYMOUS_BYTES = 64 << 10
+EXPIRY_MARGIN_SECONDS = 0.1  # a timer may come a little before the wall clock does
 
 log = logging.getLogger("kuntur.network")
 command_log = logging.getLogger("kuntur.command")
@@ -72,6 +74,7 @@ class Server:
         self.fingerprint = ""
         self.config = config
         self.access = Access(config)
+        self.on_token_ended: Callable[[], object] = lambda: None  # after a revocation or an expiry
         self.on_cedar: CedarHandler | None = None
         self._operations: dict[str, tuple[type[Request], Callable[[Caller, Any], Any]]] = {}
         self._streams: dict[str, StreamHandler] = {}
@@ -103,8 +106,13 @@ class Server:
         assert name in OPERATIONS, f"{name} has no access level"
         self._streams[name] = handler
 
-    def link(self, role: str, incoming: Any, accept: Callable[[Link, Caller], Listener]) -> None:
-        """Accept links from daemons in that role, which send messages of the union `incoming`."""
+    def link(
+        self, role: str, incoming: Any, accept: Callable[[Link, Caller], Listener], proof: type | None = None
+    ) -> None:
+        """Accept links from daemons in that role, which send messages of the union `incoming`.
+
+        One that is open to all has to begin, and soon, with a `proof`, which the daemon then checks.
+        """
 
         async def handle(caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
             heartbeat = self.config.get_float("LINK_HEARTBEAT")
@@ -119,11 +127,15 @@ class Server:
             expiry = None
             try:
                 listener = accept(link, caller)
+                if proof:
+                    listener = OpeningCheck(link, proof, self.limits.handshake_seconds, listener)
                 if caller.grant and caller.grant.machine:
                     listener = NameCheck(link, caller.grant.machine, listener)
                 if caller.grant and caller.grant.expires:
                     left = caller.grant.expires - time.time()
-                    expiry = asyncio.get_running_loop().call_later(left, link.close)
+                    expiry = asyncio.get_running_loop().call_later(
+                        left + EXPIRY_MARGIN_SECONDS, self._expire, link
+                    )
                 await link.run(incoming, listener)
             finally:
                 del self._links[link]
@@ -140,6 +152,10 @@ class Server:
             if is_revoked or not self.access.allows(caller, OPERATIONS[name]):
                 log.info("%s is no longer admitted", link.peer)
                 link.close()
+
+    def _expire(self, link: Link) -> None:
+        link.close()
+        self.on_token_ended()
 
     async def serve(self) -> None:
         """Open the local socket, and start answering on it and on the network."""
@@ -198,9 +214,9 @@ class Server:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         version, _, name = request.path.removeprefix("/").partition("/")
+        if (visit := self._http.visits.get(request.protocol)) is None:
+            return replies.refusal(name, ConnectionResetError())
         try:
-            if (visit := self._http.visits.get(request.protocol)) is None:
-                raise ConnectionResetError
             if version != f"v{PROTOCOL}":
                 raise KunturError(
                     f"this daemon speaks protocol v{PROTOCOL}, and the caller {version[:20]!r}",
@@ -208,13 +224,15 @@ class Server:
                 )
             caller = await self._identify(visit, request)
             await self._admit(name, caller)
-            if visit.deadline:
+            if visit.deadline and (name in self._streams or not caller.is_anonymous):
                 visit.deadline.cancel()
             if name in self._streams:
                 return await self._streams[name](caller, request)
             async with await self._pace(caller):
                 return await self._answer(name, caller, visit, request)
         except Exception as error:
+            if name in self._streams and OPERATIONS[name] is Level.SECRET:
+                self.limits.start_deadline(visit)  # it has shown no good secret after all
             return replies.refusal(name, error)
 
     async def _answer(
@@ -222,6 +240,8 @@ class Server:
     ) -> web.StreamResponse:
         most = MAX_WRITE_BYTES if OPERATIONS[name] is Level.WRITE else MAX_REQUEST_BYTES
         arguments = await replies.read_body(request, MAX_ANONYMOUS_BYTES if caller.is_anonymous else most)
+        if visit.deadline:
+            visit.deadline.cancel()
         if name in QUERIES:
             if request.protocol not in self._http.visits:
                 raise ConnectionResetError
@@ -233,6 +253,8 @@ class Server:
             return web.Response(body=replies.line(result), content_type="application/json")
         finally:
             visit.query = None
+            if caller.is_anonymous:
+                self.limits.start_deadline(visit)
 
     async def _identify(self, visit: Visit, request: web.BaseRequest) -> Caller:
         if visit.uid is not None:
@@ -244,8 +266,13 @@ class Server:
             raise
 
     async def _admit(self, name: str, caller: Caller) -> None:
+        """Only who would be allowed an operation learns whether this daemon has it."""
+        if name in OPERATIONS:
+            await self._check(name, caller)
         if name not in self._operations and name not in self._streams:
             raise KunturError(f"the {self.config.subsystem.lower()} has no operation {name[:80]!r}")
+
+    async def _check(self, name: str, caller: Caller) -> None:
         access = self.access
         await access.learn_names(caller)
         try:

@@ -30,6 +30,7 @@ KNOBS: tuple[Knob, ...] = (
     ("SLOT*_START", "expr", None, "START for one slot or type; every policy expression has this form"),
     ("SLOT*_STARTD_ATTRS", "list", None, "More STARTD_ATTRS for one slot or type"),
     ("SLOT*_USER", "string", None, "The account for that slot's jobs where they cannot run as their owner"),
+    ("TRUST_UID_DOMAIN", "bool", "false", "Believe the UID_DOMAIN of a schedd whose name is outside it"),
     ("SLOT_WEIGHT", "expr", "Cpus", "What a claimed slot counts for in its user's usage"),
     ("MODIFY_REQUEST_EXPR_REQUESTCPUS", "expr", "quantize(RequestCpus,{1})", "Rounds a request for cores up"),
     ("MODIFY_REQUEST_EXPR_REQUESTMEMORY", "expr", "quantize(RequestMemory,{128})", "The same for memory"),

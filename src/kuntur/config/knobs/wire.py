@@ -25,8 +25,13 @@ KNOBS: tuple[tuple[str, str, str | None, str], ...] = (
     ("SEC_TOKEN_DIRECTORY", "path", None, "The folder of a user's tokens; ~/.condor/tokens.d if unset."),
     ("SEC_TOKEN_SYSTEM_DIRECTORY", "path", "$(SPOOL)/keys/tokens.d", "The folder of this machine's tokens."),
     ("COLLECTOR_FINGERPRINT", "string", None, "The only authority that COLLECTOR_HOST may have."),
-    ("USE_LOCAL_SOCKETS", "bool", "true", "If false, a listener's address means TLS on its own host too."),
-    ("HANDSHAKE_TIMEOUT", "float", "10", "Seconds for a TLS handshake, and again for the first request."),
+    (
+        "USE_LOCAL_SOCKETS",
+        "bool",
+        "true",
+        "If false, schedds and collectors are called over TLS on their own host too.",
+    ),
+    ("HANDSHAKE_TIMEOUT", "float", "10", "Seconds for a TLS handshake, and again to show who one is."),
     (
         "MAX_CONNECTIONS_PER_USER",
         "int",

@@ -85,6 +85,12 @@ class Incarnation(Message, frozen=True):
     incarnation: str
 
 
+class Barred(Message, frozen=True):
+    """The ids of revoked and expired tokens. A claim that was got with one takes no further job."""
+
+    tokens: frozenset[str]
+
+
 class Blame(Message, frozen=True):
     """A job failed on that machine and then succeeded on another. The collector passes it on."""
 

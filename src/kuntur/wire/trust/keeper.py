@@ -15,9 +15,7 @@ from kuntur.errors import KunturError
 from kuntur.wire.access import Caller, Denied, anonymous
 from kuntur.wire.address import is_loopback, split_address
 from kuntur.wire.connector import ask_collector
-from kuntur.wire.link import Link, Listener
 from kuntur.wire.messages.base import Request
-from kuntur.wire.messages.pool import Hello
 from kuntur.wire.operations import Level
 from kuntur.wire.trust.bulletin import Subscription
 from kuntur.wire.trust.cards import leave_card
@@ -170,6 +168,7 @@ class Keeper:
         outcome = await asyncio.to_thread(office.revoke, request)
         log.info("%s revoked %s", caller, ", ".join(request.names) or "the invitations")
         self._server.review_links(office.revoked)
+        self._server.on_token_ended()
         return outcome
 
     async def _token_for_local_user(self, caller: Caller, request: TokenRequest) -> Any:
@@ -181,23 +180,3 @@ class Keeper:
             return await ask_collector(self._server.config, "vouch", vouch, VOUCH_SECONDS)
         except Denied as error:
             raise KunturError(f"the pool refuses this machine: {error.cause}", remedy=error.remedy) from error
-
-
-class NameCheck:
-    """Lets a machine name daemons only after itself, so that it cannot take another's place."""
-
-    def __init__(self, link: Link, machine: str, listener: Listener) -> None:
-        self._link, self._machine, self._listener = link, machine, listener
-
-    def on_message(self, message: Any) -> None:
-        if isinstance(message, Hello) and message.name.rpartition("@")[2].lower() != self._machine.lower():
-            log.warning(
-                "dropping %s, which calls itself %r; its token is for names that end in @%s",
-                *(self._link.peer, message.name[:200], self._machine),
-            )
-            self._link.close()
-        else:
-            self._listener.on_message(message)
-
-    def on_close(self) -> None:
-        self._listener.on_close()

@@ -47,6 +47,16 @@ class Ledger(msgspec.Struct):
     def revoked(self) -> frozenset[str]:
         return frozenset(token.id for token in self.tokens if token.revoked)
 
+    def barred_from_claims(self) -> frozenset[str]:
+        """The tokens that could admit a startd, and no longer do."""
+        now = time.time()
+        return frozenset(
+            token.id
+            for token in self.tokens
+            if (token.revoked or (token.expires is not None and token.expires <= now))
+            and (token.scope is None or "STARTD" in token.scope or "DAEMON" in token.scope)
+        )
+
     def add(self, token: Issued) -> None:
         held = sum(each.identity == token.identity and not each.revoked for each in self.tokens)
         if held >= MAX_TOKENS_FOR_ONE or len(self.tokens) >= MAX_TOKENS:
