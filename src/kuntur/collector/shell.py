@@ -16,6 +16,7 @@ from kuntur.classad import AdText, ClassAd
 from kuntur.classad.usermaps import use_config
 from kuntur.collector import queries
 from kuntur.collector.core import CollectorCore, HangUp, Log, OrderEnded, Send
+from kuntur.collector.notices import Notices, Post
 from kuntur.collector.peers import KINDS, Role
 from kuntur.config import Config
 from kuntur.daemon.base import Daemon
@@ -59,6 +60,7 @@ class Collector(Daemon):
         super().__init__(config)
         self.core = CollectorCore(now())
         self.links: dict[int, Link] = {}
+        self._notices = Notices()
         self._link_numbers = itertools.count(1)
         self._orders: dict[int, asyncio.Future[OrderReply | None]] = {}
 
@@ -66,6 +68,7 @@ class Collector(Daemon):
         use_config(self.config)
         self.server.operation("ads", queries.AdQuery, self._ads)
         self.server.operation("relay", Relay, self._relay)
+        self.server.operation("advertise", Post, self._post)
         for role, incoming in INCOMING.items():
             self.server.link(role.value, incoming, partial(self._accept, role))
         self.server.on_token_ended = lambda: in_background(self._announce_barred())
@@ -122,7 +125,11 @@ class Collector(Daemon):
 
     def _ads(self, caller: Caller, query: queries.AdQuery) -> AsyncGenerator[list[AdText], None]:
         own = [(self.name, self._own_ad())] if query.kind.lower() in ("", "collector") else []
-        return queries.answer(query, itertools.chain(own, self.core.ads(query.kind)))
+        posted = self._notices.ads(query.kind, now())
+        return queries.answer(query, itertools.chain(own, posted, self.core.ads(query.kind)))
+
+    def _post(self, caller: Caller, post: Post) -> dict[str, int]:
+        return {"count": self._notices.take(post, self.config.get_float("CLASSAD_LIFETIME"), now())}
 
     def _own_ad(self) -> ClassAd:
         ad = ClassAd(self.own_ad("Collector"))
