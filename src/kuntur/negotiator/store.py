@@ -6,8 +6,8 @@ import os
 import sqlite3
 from contextlib import closing
 from dataclasses import astuple, fields
-from urllib.parse import quote
 
+from kuntur.daemon.databases import create_if_missing, is_damage, uri
 from kuntur.errors import KunturError
 from kuntur.negotiator.accounts import AccountRecord
 
@@ -45,13 +45,14 @@ class AccountStore:
     def load(self) -> list[AccountRecord]:
         """Every account. A damaged file, or a newer one, is refused and left as it is."""
         try:
-            with closing(self._connect("rwc")) as database:
+            create_if_missing(self.path, _SCHEMA)
+            with closing(self._connect()) as database:
                 self._check(database)
                 records = [
                     AccountRecord(*row) for row in database.execute(f"SELECT {_COLUMNS} FROM accounts")
                 ]
-        except sqlite3.Error as error:
-            if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+        except (sqlite3.Error, OSError) as error:
+            if is_damage(error):
                 raise self._damaged(str(error)) from error
             raise KunturError(
                 f"cannot open the accounts: {error}",
@@ -67,7 +68,7 @@ class AccountStore:
         """Durable on return."""
         marks = ", ".join("?" * len(fields(AccountRecord)))
         try:
-            with closing(self._connect("rw")) as database, database:
+            with closing(self._connect()) as database, database:
                 database.executemany("DELETE FROM accounts WHERE name = ?", [(name,) for name in deleted])
                 database.executemany(
                     f"REPLACE INTO accounts ({_COLUMNS}) VALUES ({marks})", map(astuple, records)
@@ -79,8 +80,8 @@ class AccountStore:
                 remedy="Check SPOOL's disk and free space.",
             ) from error
 
-    def _connect(self, mode: str) -> sqlite3.Connection:
-        database = sqlite3.connect(f"file:{quote(os.fsencode(self.path))}?mode={mode}", uri=True)
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(uri(self.path, "mode=rw"), uri=True)
         try:
             database.execute("PRAGMA synchronous = EXTRA")  # removing the journal is the commit
         except sqlite3.Error:
@@ -91,10 +92,7 @@ class AccountStore:
     def _check(self, database: sqlite3.Connection) -> None:
         [(application,)] = database.execute("PRAGMA application_id")
         [(version,)] = database.execute("PRAGMA user_version")
-        [(tables,)] = database.execute("SELECT count(*) FROM sqlite_master")
-        if (application, version, tables) == (0, 0, 0):
-            database.executescript(_SCHEMA)
-        elif application != APPLICATION_ID:
+        if application != APPLICATION_ID:
             raise self._damaged("it is some other database")
         elif version > FORMAT_VERSION:
             raise KunturError(
