@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	pytest -n 4 --dist loadfile
 
-# Needs root, iproute2 and nftables.
+# Needs root, iproute2, nftables and gcc.
 test-hosts: $(VENV)/.installed-dev
 	pytest tests_slow/hosts
 
@@ -24,7 +24,7 @@ SEEDS ?= 10000
 simulate: $(VENV)/.installed
 	PYTHONPATH=tests python -m simulation --seeds $(SEEDS)
 
-# Needs root, iproute2 and nftables.
+# Needs root, iproute2, nftables and gcc.
 chaos: $(VENV)/.installed
 	PYTHONPATH=tests_slow python -m chaos $(CHAOS)
 
