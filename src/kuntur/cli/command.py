@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -46,6 +47,7 @@ def command(usage: str) -> Callable[[Callable[[Arguments], int]], Callable[[], i
                 return 1
             except KeyboardInterrupt:
                 return EXIT_INTERRUPTED
+            gc.freeze()  # the collections at exit would take a twentieth of a quick command's time
             return status
 
         return main
