@@ -19,6 +19,8 @@ SUBCOMMANDS = {
     "env": ("env", "print the variables that point HTCondor's own clients at the pool"),
     "invite": ("invite", "print a line with which another machine or user can join"),
     "join": ("join", "join a pool with such a line"),
+    "glidein": ("glidein", "borrow machines from Slurm, HTCondor or another pool"),
+    "bundle": ("bundle", "pack Kuntur for hosts that have only Python"),
     "service": ("service", "write a systemd unit that keeps the daemons up"),
     "doctor": ("doctor", "check this machine and its pool, and say what to mend"),
     "backup": ("backup", "copy the queue, history, priorities, keys and checkpoints into one file"),

@@ -14,6 +14,7 @@ DAEMONS = {
     "NEGOTIATOR": "kuntur.negotiator",
     "SCHEDD": "kuntur.schedd",
     "STARTD": "kuntur.startd",
+    "FACTORY": "kuntur.federation.factory",
 }
 # The stages in which they stop. Any other daemon is a client of these, and goes before them.
 STAGES = {"SCHEDD": 1, "STARTD": 1, "COLLECTOR": 2, "NEGOTIATOR": 2}

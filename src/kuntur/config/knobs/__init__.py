@@ -18,6 +18,7 @@ AREAS = {
     "transfer": "File transfer",
     "submit": "Submitting",
     "dagman": "Workflows",
+    "engines": "Other engines: Slurm, HTCondor, glideins and the annex",
     "tools": "Commands",
 }
 

@@ -10,7 +10,12 @@ from kuntur.federation.backends.interface import Backend
 
 # By the first word of a grid_resource: the class, in this package, that is given the configuration and
 # the words after it.
-KINDS: dict[str, str] = {}
+KINDS: dict[str, str] = {
+    "condor": "condor:CondorBackend",
+    "batch": "batch:open_batch",
+    "slurm": "slurm:SlurmBackend",
+    "ec2": "ec2:EC2Backend",
+}
 
 
 def open_backend(config: Config, resource: str) -> Backend:

@@ -1,0 +1,47 @@
+"""Knobs of other batch systems, glideins, their factory, and the annex."""
+
+from kuntur.config.knobs import Knob
+
+KNOBS: tuple[Knob, ...] = (
+    ("BATCH_STAGING_DIR", "path", None, "Where jobs for Slurm or HTCondor are staged; else ~/.condor/batch"),
+    ("BATCH_SLURM_BIN", "path", None, "The folder of Slurm's commands, if the daemons' PATH lacks it"),
+    ("BATCH_HTCONDOR_BIN", "path", "/usr/bin", "The folder of the real HTCondor's commands"),
+    ("BATCH_HTCONDOR_CONFIG", "path", None, "Their CONDOR_CONFIG, if they would not find it"),
+    ("GLIDEIN_DIR", "path", "$(LOCAL_DIR)/glideins", "The folder of glideins' scripts and their stderr"),
+    ("GLIDEIN_COLLECTOR", "string", None, "Where glideins find this pool, if not at its own address"),
+    ("GLIDEIN_MAX_WAIT", "int", "43200", "Seconds in another system's queue before a glidein is withdrawn"),
+    # The factory
+    ("FACTORY_LOG", "path", "$(LOG)/FactoryLog", "The factory's log"),
+    ("FACTORY_SITES", "list", None, "The names of the sites at which the factory keeps glideins"),
+    ("FACTORY_USER", "string", None, "The account under which root's factory submits them"),
+    ("FACTORY_INTERVAL", "float", "1", "The least seconds between its looks at the idle jobs"),
+    ("FACTORY_BACKOFF", "float", "30", "Seconds of rest for a site that fails; doubled, up to an hour"),
+    ("FACTORY_*_RESOURCE", "string", None, "Where a site is: slurm, htcondor, or condor SCHEDD POOL"),
+    ("FACTORY_*_MAX_GLIDEINS", "int", "100", "The most glideins at that site"),
+    ("FACTORY_*_MAX_PENDING", "int", "10", "The most of them that have yet to join"),
+    ("FACTORY_*_CPUS", "int", "1", "The cores of each"),
+    ("FACTORY_*_MEMORY", "int", "0", "Its MiB for jobs; 0 is 1024 a core"),
+    ("FACTORY_*_DISK", "int", "0", "The same for disk"),
+    ("FACTORY_*_GPUS", "int", "0", "Its GPUs"),
+    ("FACTORY_*_TIME", "int", "3600", "Seconds for which it may run"),
+    ("FACTORY_*_IDLE", "int", "300", "Seconds for which it waits for a job"),
+    ("FACTORY_*_START", "expr", "true", "Which jobs may run at that site"),
+    ("FACTORY_*_BUNDLE", "string", None, "The bundle, for hosts that do not see this installation"),
+    ("FACTORY_*_QUEUE", "string", None, "Slurm's partition"),
+    ("FACTORY_*_PROJECT", "string", None, "Slurm's account"),
+    ("FACTORY_*_SUBMIT_ARGS", "string", None, "More arguments for sbatch or condor_submit"),
+    ("FACTORY_*_SHARED_FILES", "bool", "false", "Whether its hosts see this one's files and accounts"),
+    ("FACTORY_*_CONFIG", "string", None, "More configuration for its glideins"),
+    # The annex
+    ("ANNEX_DEFAULT_AWS_REGION", "string", "us-east-1", "The region of an annex"),
+    ("ANNEX_DEFAULT_EC2_URL", "string", None, "EC2's endpoint, if not the region's"),
+    ("ANNEX_DEFAULT_ACCESS_KEY_FILE", "path", None, "The AWS key's id; else ~/.condor/publicKeyFile"),
+    ("ANNEX_DEFAULT_SECRET_KEY_FILE", "path", None, "Its secret; else ~/.condor/privateKeyFile"),
+    ("ANNEX_DEFAULT_ODI_IMAGE_ID", "string", None, "The instances' image"),
+    ("ANNEX_DEFAULT_ODI_INSTANCE_TYPE", "string", "m5.large", "Their type"),
+    ("ANNEX_DEFAULT_ODI_SECURITY_GROUP_IDS", "list", None, "Their security groups"),
+    ("ANNEX_DEFAULT_ODI_SUBNET_ID", "string", None, "Their subnet"),
+    ("ANNEX_DEFAULT_ODI_KEY_NAME", "string", None, "Their key pair for ssh"),
+    ("ANNEX_DEFAULT_BUNDLE_URL", "string", None, "Where they fetch the bundle, if their image lacks Kuntur"),
+    ("ANNEX_COLLECTOR_PORT", "int", "9618", "The port of the manager of an annex that is a pool of its own"),
+)

@@ -1,0 +1,1 @@
+"""The annex: cloud machines, each of which boots into a glidein and ends with it."""

@@ -1,0 +1,5 @@
+import sys
+
+from kuntur.federation.glidein.pilot import main
+
+sys.exit(main())
