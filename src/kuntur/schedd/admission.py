@@ -15,7 +15,7 @@ from kuntur.schedd import attributes, cron
 from kuntur.schedd.effects import Changes, ClusterRow, JobRow
 from kuntur.schedd.journal import event_rows
 from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Job, Unborn
-from kuntur.schedd.queue import Queue
+from kuntur.schedd.queue import Queue, Tally
 from kuntur.schedd.records import count_hold
 from kuntur.submit.factory import Factory
 from kuntur.submit.transform import Transform
@@ -23,6 +23,7 @@ from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Request
 
 JOBS_PER_STEP = 250
+LOGS = frozenset({"userlog", "dagmannodeslog"})
 # Every job of a cluster has the cluster's value of these.
 SHARED_BY_CLUSTER = attributes.KEPT_BY_SCHEDD - {"jobstatus", "procid", "globaljobid"}
 
@@ -47,6 +48,7 @@ class Submission:
     clusters: list[Cluster] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     warnings: dict[str, None] = field(default_factory=dict)
+    tally: Tally = field(default_factory=dict)
     priorities_differ: bool = False
 
 
@@ -60,7 +62,7 @@ class Requirement:
 
 class Admission:
     def __init__(self, config: Config, schedd_name: str, address: str) -> None:
-        self._schedd_name = schedd_name
+        self._id_opening = quote(schedd_name)[:-1]
         self._own_ad = ClassAd({"Name": quote(schedd_name), "MyType": '"Scheduler"'})
         self.host = f"<{address}>"
         self._limits = {
@@ -90,15 +92,18 @@ class Admission:
                 )
             )
             into.priorities_differ |= len(into.clusters) > 1
+            has_log = not LOGS.isdisjoint(cluster.ad.own)
             for proc, texts in enumerate(wanted.jobs):
                 job = self.make_job(cluster, proc, texts)
                 into.priorities_differ |= "jobprio" in job.ad.own
                 self.screen(job, into.warnings)
-                events = event_rows(job, Event.SUBMIT, wall, host=self.host)
-                job.unlogged = len(events)
+                queue.prepare(job, into.tally)
                 into.jobs.append(job)
                 into.changes.jobs.append(JobRow(cluster.id, proc, job.ad.texts(inherited=False)))
-                into.changes.events += events
+                if has_log or not LOGS.isdisjoint(job.ad.own):
+                    events = event_rows(job, Event.SUBMIT, wall, host=self.host)
+                    job.unlogged = len(events)
+                    into.changes.events += events
                 if proc % JOBS_PER_STEP == JOBS_PER_STEP - 1:
                     yield
 
@@ -114,8 +119,8 @@ class Admission:
                 )
             for name in SHARED_BY_CLUSTER:
                 ad.delete(name)
-        ad.set("ProcId", proc)
-        ad.set("GlobalJobId", f"{self._schedd_name}#{cluster.id}.{proc}#{cluster.ad.text('QDate')}")
+        ad.set_text("ProcId", str(proc))
+        ad.set_text("GlobalJobId", f'{self._id_opening}#{cluster.id}.{proc}#{cluster.texts["QDate"]}"')
         job = Job(cluster, proc, ad)
         if job.status == Status.HELD:
             ad.update({"NumHolds": "1", "JobStatus": str(job.status)})

@@ -31,7 +31,7 @@ _STEERS_FILES = re.compile(
     r"|acc(oun)?t(ing)?group\w*|arg(ument)?s|env(ironment)?|(setup|cleanup)command|(pre|post)(cmd|arg\w+|env\w*)"
 )
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,255}")
-_PLAIN_LITERAL = re.compile(r'0|[1-9][0-9]{0,17}(\.[0-9]+)?|0\.[0-9]+|"[^"\\]*"')
+_is_plain_literal = re.compile(r'"[^"\\]*"|[1-9][0-9]{0,17}(?:\.[0-9]+)?|0(?:\.[0-9]+)?').fullmatch
 
 
 def check(texts: AdText) -> None:
@@ -44,7 +44,7 @@ def check(texts: AdText) -> None:
                 f"{name[:80]!r} is not an attribute name",
                 remedy="Use up to 256 letters, digits and underscores.",
             )
-        if not _PLAIN_LITERAL.fullmatch(text):
+        if not _is_plain_literal(text):
             try:
                 parse(text)
             except ParseError as error:
@@ -89,6 +89,6 @@ def _is_measure(name: str) -> bool:
 
 def _is_expression(text: str) -> bool:
     try:
-        return bool(_PLAIN_LITERAL.fullmatch(text) or parse(text))
+        return bool(_is_plain_literal(text) or parse(text))
     except ParseError:
         return False

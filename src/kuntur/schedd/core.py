@@ -26,7 +26,7 @@ from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import FINISHED, ON_ACCESS_POINT, Cluster, Job
 from kuntur.schedd.policy import Policy
-from kuntur.schedd.queue import Queue
+from kuntur.schedd.queue import Queue, Tally
 from kuntur.schedd.runs import Runs
 from kuntur.schedd.shadows import Shadows
 from kuntur.wire.messages.base import Message
@@ -145,13 +145,11 @@ class ScheddCore:
     def on_submitted(self, submission: Submission, now: Now) -> None:
         """Its changes have been committed."""
         self.on_committed(submission.changes)
+        self.queue.add_clusters(submission.clusters, submission.tally)
         for cluster in submission.clusters:
-            self.queue.add_cluster(cluster)
             self.queue.effects.append(
                 Note(f"({cluster.id}) {cluster.size} job(s) submitted by {cluster.owner}")
             )
-        for job in submission.jobs:
-            self.queue.add(job)
         self._arrivals.add(submission.jobs, now, priorities_differ=submission.priorities_differ)
         self._factories.log_spent(now)  # the next commit may come before the next turn
 
@@ -272,11 +270,17 @@ class ScheddCore:
         return None
 
     def _recover(self, saved: Saved, now: Now) -> None:
-        for row in saved.clusters:
-            self.queue.add_cluster(Cluster(row.id, ClassAd(row.ad), row.size, row.digest, row.unborn))
-        for number, proc, texts, run in saved.jobs:
-            cluster = self.queue.clusters[number]
-            self.queue.add(Job(cluster, proc, ClassAd(texts, cluster.ad), run))
+        clusters = {
+            row.id: Cluster(row.id, ClassAd(row.ad), row.size, row.digest, row.unborn)
+            for row in saved.clusters
+        }
+        tally: Tally = {}
+        saved.jobs.reverse()
+        while saved.jobs:  # each job reuses the memory of the rows before it
+            number, proc, texts, run = saved.jobs.pop()
+            cluster = clusters[number]
+            self.queue.prepare(Job(cluster, proc, ClassAd(texts, cluster.ad), run), tally)
+        self.queue.add_clusters(list(clusters.values()), tally)
         self.journal.recover(saved.events, saved.offsets)
         for job in [job for job in self.jobs() if job.run]:
             self.shadows.recover(job, now)

@@ -13,6 +13,8 @@ from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Changes, Effect, ForgetFiles, JobRow
 from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Counts, Job, no_counts
 
+Tally = dict[tuple[str, str, int], int]  # jobs by owner, submitter and status
+
 
 class Queue:
     def __init__(self, domain: str) -> None:
@@ -34,10 +36,29 @@ class Queue:
         found = self.clusters.get(cluster)
         return found.jobs.get(proc) if found else None
 
-    def add_cluster(self, cluster: Cluster) -> None:
-        self.clusters[cluster.id] = cluster
-        if cluster.unborn:
-            self.hungry[cluster.id] = cluster
+    def prepare(self, job: Job, tally: Tally) -> None:
+        """Put a job in a cluster that is yet to be added, and count it in `tally`."""
+        cluster = job.cluster
+        alike = next(iter(cluster.jobs.values()), None)
+        if alike and "AccountingGroup" not in job.ad and "accountinggroup" not in alike.ad.own:
+            job.submitter = alike.submitter
+        else:
+            job.submitter = self._submitter_of(job)
+        cluster.jobs[job.proc] = job
+        cluster.counts[job.status] += 1
+        key = cluster.owner, job.submitter, job.status
+        tally[key] = tally.get(key, 0) + 1
+
+    def add_clusters(self, clusters: list[Cluster], tally: Tally) -> None:
+        """At a cost that does not grow with their jobs."""
+        for cluster in clusters:
+            self.clusters[cluster.id] = cluster
+            if cluster.unborn:
+                self.hungry[cluster.id] = cluster
+        for (owner, submitter, status), count in tally.items():
+            for counts in (self.counts, self.by_owner[owner], self.by_submitter[submitter]):
+                counts[status] += count
+            self.recounted.add(submitter)
 
     def add(self, job: Job) -> None:
         job.cluster.jobs[job.proc] = job

@@ -53,6 +53,17 @@ class Machine:
     heard: float
     link: int | None = None
     claims: dict[str, Claim] = field(default_factory=dict)
+    typical_slot: ClassAd | None = None
+
+    def slot_ad(self, texts: AdText) -> ClassAd:
+        """A machine's slots are much alike, and whole ads would be most of what a running job costs."""
+        ad, typical = ClassAd(texts), self.typical_slot
+        if typical is None or not typical.own.keys() <= ad.own.keys():
+            self.typical_slot = ad
+            return ad
+        ad.own = {key: text for key, text in ad.own.items() if typical.own.get(key) != text}
+        ad.parent = typical
+        return ad
 
 
 class Shadows:
@@ -171,7 +182,7 @@ class Shadows:
             return
         self._classes.settle(opened.claim)
         claim = claim or machine.claims.setdefault(opened.claim, Claim(opened.claim, machine))
-        claim.submitter, claim.slot = opened.submitter, ClassAd(opened.slot)
+        claim.submitter, claim.slot = opened.submitter, machine.slot_ad(opened.slot)
         claim.tokens = tokens_in(opened.secret)
         claim.about_slot = _about_slot(claim.slot)
         if job := claim.job:

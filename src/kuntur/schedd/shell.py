@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import errno
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -23,10 +24,12 @@ from kuntur.daemon.figures import Figures
 from kuntur.daemon.tasks import in_background
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
+from kuntur.jobs.codes import Status
 from kuntur.schedd.committer import Committer
 from kuntur.schedd.core import ScheddCore
 from kuntur.schedd.effects import LOCAL_LINK, Append, Effect, ForgetFiles, HangUp, Note, ToCollector, ToStartd
 from kuntur.schedd.files import FileService
+from kuntur.schedd.garbage import keep_pauses_short
 from kuntur.schedd.history_file import HistoryFile, HistorySettings
 from kuntur.schedd.local import LocalJobs
 from kuntur.schedd.operations import Operations
@@ -39,6 +42,8 @@ from kuntur.wire.messages.pool import Barred, Incarnation, Significant
 from kuntur.wire.messages.runs import Answer
 
 LAST_WRITES_SECONDS = 3.0
+GATHER_SECONDS = 0.01
+BACKLOG_JOBS = 16
 
 log = logging.getLogger("kuntur.schedd")
 shadow_log = logging.getLogger("kuntur.shadow")
@@ -52,6 +57,8 @@ class Schedd(Daemon):
         config, loop = self.config, asyncio.get_running_loop()
         self._loop = loop
         self._turn_is_due = self._is_closed = False
+        self._appended_at = 0.0
+        gc.disable()  # loading a queue makes no garbage
         self._alarm = Alarm(self._turn)
         self._links: dict[int, Link] = {}
         self._link_numbers = count(LOCAL_LINK + 1)
@@ -82,7 +89,10 @@ class Schedd(Daemon):
             on_message=self._on_collector_message,
             match_key=self._core.shadows.match_key,
         )
-        log.info("%d jobs are in the queue; listening on %s", len(saved.jobs), self.server.address)
+        log.info(
+            "%d jobs are in the queue; listening on %s", sum(self._core.queue.counts), self.server.address
+        )
+        keep_pauses_short()
         self._wake()
 
     def figures(self) -> Figures:
@@ -219,6 +229,9 @@ class Schedd(Daemon):
                 (shadow_log if about_run else log).info("%s", text)
 
     async def _append(self, effect: Append) -> None:
+        has_backlog = self._core.queue.counts[Status.IDLE] > BACKLOG_JOBS
+        if has_backlog and self._loop.time() < self._appended_at + GATHER_SECONDS:
+            await asyncio.sleep(GATHER_SECONDS)  # while jobs wait for slots, fewer flushes mean more jobs
         try:
             offset = await self._files.append_log(*effect.log, effect.texts, effect.check_from)
         except OSError as error:
@@ -227,6 +240,7 @@ class Schedd(Daemon):
             )
         else:
             self._core.on_appended(effect.log, offset)
+        self._appended_at = self._loop.time()
         self._operations.on_appended()
         self._wake()
 
