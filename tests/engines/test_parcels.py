@@ -96,6 +96,13 @@ def test_a_missing_output_is_named_after_the_rest_has_come_home(trip):
     assert (caught.value.hold_code, (trip.iwd / "o $(x)").read_text()) == (12, "said\n")
 
 
+def test_on_success_keeps_a_failed_jobs_files_away(trip):
+    job = trip.job("touch half; exit 1", WhenToTransferOutput="ON_SUCCESS")
+    trip.parcel.ended(trip.run(job), False, {})
+    trip.parcel.unpack(job)
+    assert sorted(os.listdir(trip.iwd)) == ["e;e", "my job", "o $(x)"]
+
+
 def test_a_program_that_is_not_there_holds_the_job(trip):
     job = trip.job("", Cmd="/no/such")
     trip.run(GridJob("key", job.ad | {"TransferExecutable": "false"}))

@@ -63,6 +63,7 @@ class EC2Backend:
         instances, sightings = self._instances(), {}
         for job in jobs:
             if job.key in instances:
+                self._unseen_since.pop(job.key, None)
                 sightings[job.key] = self._sighting(instances[job.key])
             elif self._has_long_been_unseen(job.key):
                 # EC2 lists an instance for about an hour after its end.
@@ -86,7 +87,7 @@ class EC2Backend:
 
     def _sighting(self, instance: Instance) -> Sighting:
         state = instance["State"]["Name"]
-        attributes = {"GridJobStatus": quote(state), "EC2InstanceName": quote(instance["InstanceId"])}
+        attributes = {"EC2State": quote(state), "EC2InstanceName": quote(instance["InstanceId"])}
         for name, field in (
             ("EC2PublicAddress", "PublicIpAddress"),
             ("EC2PrivateAddress", "PrivateIpAddress"),

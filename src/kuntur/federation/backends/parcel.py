@@ -3,6 +3,7 @@
 STAGING/kuntur-KEY/job.sh       the wrapper
                    inputs       the digest of each input, in JSON; written last
                    id           the job's id there; empty while a submission may be under way
+                   exit         its exit code, or minus its signal, once that is known here
                    scratch/     where the job runs
 """
 
@@ -82,6 +83,8 @@ class Parcel:
     def ended(self, number: int, by_signal: bool, attributes: AdText) -> Sighting:
         if why := self.tail(wrapper.CANNOT_START):
             return Sighting(Status.HELD, attributes, why, HoldCode.CANNOT_START.value)
+        if not self.has("exit"):
+            self.write("exit", str(-number if by_signal else number))
         ending = {
             "ExitBySignal": str(by_signal).lower(),
             f"Exit{'Signal' if by_signal else 'Code'}": str(number),
@@ -153,7 +156,7 @@ class Parcel:
     def _outputs(self, ad: ClassAd, rules: JobFiles) -> tuple[list[Found], TransferError | None]:
         """HTCondor's transfers keep no dates, so a changed input is known by its digest."""
         outputs = Outputs(rules, self._scratch)
-        failed = ad.get_bool("ExitBySignal", False) or ad.get_int("ExitCode", 0) != 0
+        failed = self.tail("exit") != str(ad.get_int("JobSuccessExitCode", 0))
         if failed and output_occasion(ad) == "ON_SUCCESS":
             return outputs.captures(), None
         try:

@@ -24,6 +24,7 @@ from kuntur.jobs.codes import HoldCode, Status
 
 LOG = "slurm.log"
 NFS_SECONDS = 70.0  # for which a client may, by default, not see another's new file
+POLL_SECONDS = 1.0  # squeue's manual asks programs to spare the controller
 IDS_PER_COMMAND = 500
 
 # The states of squeue's manual. Any other is one in which the job still has its allocation.
@@ -77,6 +78,7 @@ class SlurmBackend:
         self._config = config
         variables = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
         self._commands = Commands(config.get("BATCH_SLURM_BIN") or "", "BATCH_SLURM_BIN", variables)
+        self._poll_at = 0.0
         self._missed_since: dict[str, float] = {}
 
     def submit(self, job: GridJob) -> str:
@@ -105,7 +107,10 @@ class SlurmBackend:
         return str(numbers[-1])
 
     def poll(self, jobs: Sequence[GridJob]) -> dict[str, Sighting]:
+        if time.monotonic() < self._poll_at:
+            return {}
         queue = self._queue()
+        self._poll_at = time.monotonic() + POLL_SECONDS
         queue |= self._accounts([job.remote_id for job in jobs if name_of(job.key) not in queue])
         parcels = {job.key: Parcel(self._config, job.key) for job in jobs}
         return {key: self._sighting(parcel, queue.get(parcel.name)) for key, parcel in parcels.items()}
@@ -155,7 +160,7 @@ class SlurmBackend:
 
     def _sighting(self, parcel: Parcel, entry: Entry | None) -> Sighting:
         job_id, state, reason, nodes = entry or Entry("", "FORGOTTEN", "", "")
-        attributes = {"GridJobStatus": quote(state)} | ({"BatchNodes": quote(nodes)} if nodes else {})
+        attributes = {"BatchState": quote(state)} | ({"BatchNodes": quote(nodes)} if nodes else {})
         if state in _WAITING:
             return Sighting(Status.IDLE, attributes, f"Slurm has job {job_id} as {state}: {reason}")
         if entry and state not in _ENDED:

@@ -17,7 +17,7 @@ from kuntur.wire.trust import abroad
 
 _READ = (
     *("JobStatus", "EnteredCurrentStatus", "HoldReason", "Iwd", "Err", "Owner", "GridResource"),
-    *("GlideinSite", "GlideinTry", "GridJobStatus", "GridJobWaitReason", "AnnexManager"),
+    *("GlideinSite", "GlideinTry", "GridJobWaitReason", "AnnexManager"),
     *("AnnexName", "AnnexPool", "AnnexEnd", "EC2InstanceName", "EC2PublicAddress", "EC2PrivateAddress"),
 )
 _STDERR_BYTES = 1 << 16
