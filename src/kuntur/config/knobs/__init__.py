@@ -19,6 +19,7 @@ AREAS = {
     "submit": "Submitting",
     "dagman": "Workflows",
     "engines": "Other engines: Slurm, HTCondor, glideins and the annex",
+    "federation": "Flocking, forwarding and routing",
     "tools": "Commands",
 }
 
