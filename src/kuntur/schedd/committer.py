@@ -19,6 +19,7 @@ from kuntur.schedd.history_file import HistoryFile
 from kuntur.schedd.store import Store
 
 RETRY_SECONDS = 0.5
+MOST_JOBS_TO_SHARE_A_COMMIT = 100
 NOTHING_QUEUED = "Nothing was queued. Submit again when there is room."
 
 log = logging.getLogger("kuntur.schedd")
@@ -93,10 +94,12 @@ class Committer:
         if self._busy:
             return
         if self._submissions:
-            submission, done = self._submissions.popleft()
-            self._write(
-                submission.changes, lambda error: self._on_submission_written(submission, done, error)
-            )
+            group = [self._submissions.popleft()]
+            # Large ones go alone: where the disk has no room for one, it may have for the others.
+            while self._submissions and _is_small(group[0][0]) and _is_small(self._submissions[0][0]):
+                group.append(self._submissions.popleft())
+            changes = [submission.changes for submission, _ in group]
+            self._write(changes, lambda error: self._on_submissions_written(group, error))
             return
         self._commit_changes()
 
@@ -105,14 +108,15 @@ class Committer:
         if (changes := self._core.take_changes()) is None:
             _resolve(waiting, None)
         else:
-            self._write(changes, lambda error: self._on_changes_written(changes, waiting, error))
+            self._write([changes], lambda error: self._on_changes_written(changes, waiting, error))
 
-    def _write(self, changes: Changes, then: Callable[[sqlite3.Error | None], None]) -> None:
+    def _write(self, group: list[Changes], then: Callable[[sqlite3.Error | None], None]) -> None:
         def work() -> None:
             try:
-                self.store.commit(changes)
+                self.store.commit(*group)
                 self._loop.call_soon_threadsafe(then, None)
-                self.history_file.on_committed(changes)
+                for changes in group:
+                    self.history_file.on_committed(changes)
             except sqlite3.Error as error:
                 self._loop.call_soon_threadsafe(then, error)
             except Exception as bug:
@@ -121,14 +125,15 @@ class Committer:
         self._busy = True
         self._thread.submit(work)
 
-    def _on_submission_written(
-        self, submission: Submission, done: asyncio.Future[None], error: Exception | None
+    def _on_submissions_written(
+        self, group: list[tuple[Submission, asyncio.Future[None]]], error: Exception | None
     ) -> None:
         self._busy = False
         if error is None:
-            self._core.on_submitted(submission, now())
+            for submission, _ in group:
+                self._core.on_submitted(submission, now())
         _resolve(
-            [done],
+            [done for _, done in group],
             error and self._refusal(str(error), NOTHING_QUEUED),
         )
         self._commit_changes()  # so that a stream of submissions cannot starve the running jobs
@@ -155,7 +160,7 @@ class Committer:
             )
             self._waiting, self._submissions = [], deque()
             self._loop.call_later(
-                RETRY_SECONDS, self._write, changes, lambda e: self._on_changes_written(changes, [], e)
+                RETRY_SECONDS, self._write, [changes], lambda e: self._on_changes_written(changes, [], e)
             )
         self._turn()
 
@@ -168,6 +173,10 @@ class Committer:
         return KunturError(
             f"the schedd cannot write its queue: {problem}", file=self.store.path, remedy=remedy
         )
+
+
+def _is_small(submission: Submission) -> bool:
+    return len(submission.jobs) <= MOST_JOBS_TO_SHARE_A_COMMIT
 
 
 def _resolve(futures: list[asyncio.Future[None]], error: Exception | None) -> None:

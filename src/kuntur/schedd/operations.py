@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from kuntur.wire.server import Server
 
 MAX_KEY_CHARACTERS = 1024
+MAX_SUBMISSIONS_AT_ONCE = 1000
 MAX_TAIL_BYTES = 16 << 20
 TAIL_SECONDS = 20.0
 LOG_WAIT_SECONDS = 10.0
@@ -42,8 +43,21 @@ class TailRequest(Request, frozen=True):
     limit: int = 1024
 
 
+class NewClustersRequest(Request, frozen=True):
+    count: int
+
+
+class SubmitEachRequest(Request, frozen=True):
+    submissions: list[SubmitRequest]
+
+
 class BackUpRequest(Request, frozen=True):
     path: str
+
+
+def _check_number_of_submissions(number: int) -> None:
+    if number > MAX_SUBMISSIONS_AT_ONCE:
+        raise KunturError(f"one request may make at most {MAX_SUBMISSIONS_AT_ONCE:,} submissions")
 
 
 class Operations:
@@ -69,6 +83,8 @@ class Operations:
         offer_overview(server, core.queue, committer)
         server.operation("new_cluster", Request, lambda caller, _: {"cluster": core.new_cluster(str(caller))})
         server.operation("submit", SubmitRequest, self._submit)
+        server.operation("new_clusters", NewClustersRequest, self._new_clusters)
+        server.operation("submit_each", SubmitEachRequest, self._submit_each)
         server.operation("act", ActRequest, self._act)
         server.operation("edit", EditRequest, self._edit)
         server.operation("tail", TailRequest, self._tail)
@@ -87,6 +103,22 @@ class Operations:
     async def _summary(self, caller: Caller, request: queries.SummaryRequest) -> dict[str, Any]:
         about = {"name": self._name, "address": self._server.address, "time": int(time.time())}
         return about | await queries.summary(self._core.queue, caller, request)
+
+    def _new_clusters(self, caller: Caller, request: NewClustersRequest) -> dict[str, list[int]]:
+        _check_number_of_submissions(request.count)
+        return {"clusters": [self._core.new_cluster(str(caller)) for _ in range(request.count)]}
+
+    async def _submit_each(self, caller: Caller, request: SubmitEachRequest) -> dict[str, Any]:
+        """Submissions that share commits. Each has its own key, and is queued or refused by itself."""
+
+        async def answer(submission: SubmitRequest) -> dict[str, Any]:
+            try:
+                return await self._submit(caller, submission)
+            except KunturError as error:
+                return {"refusal": str(error)}
+
+        _check_number_of_submissions(len(request.submissions))
+        return {"answers": await asyncio.gather(*map(answer, request.submissions))}
 
     async def _submit(self, caller: Caller, request: SubmitRequest) -> dict[str, Any]:
         """It runs to its end even if the caller leaves, and a repeat gets the first one's answer."""

@@ -102,14 +102,15 @@ class Store:
         except (sqlite3.Error, msgspec.DecodeError) as error:
             raise self._unusable(error) from error
 
-    def commit(self, changes: Changes) -> None:
+    def commit(self, *group: Changes) -> None:
         """All of it or, with a sqlite3.Error, none."""
         self._db.execute("BEGIN IMMEDIATE")
         try:
-            self._write_clusters(changes)
-            self._write_jobs(changes)
-            self._write_events(changes)
-            self._untrimmed += len(changes.finished)
+            for changes in group:
+                self._write_clusters(changes)
+                self._write_jobs(changes)
+                self._write_events(changes)
+                self._untrimmed += len(changes.finished)
             if self._untrimmed >= min(TRIM_EVERY, self.history_limit // 10 + 1):
                 self._trim()
             self._db.execute("COMMIT")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from kuntur.config import Config
     from kuntur.submit.disk import Disk
+    from kuntur.submit.settings import Setting
 
 _KNOBS = """ARCH OPSYS FILESYSTEM_DOMAIN APPEND_RANK APPEND_REQUIREMENTS APPEND_REQ_VANILLA
     DEFAULT_JOB_MAX_RETRIES DEFAULT_RANK DEFAULT_UNIVERSE JOB_DEFAULT_LEASE_DURATION JOB_DEFAULT_REQUESTCPUS
@@ -28,6 +29,8 @@ class Options:
         self,
         *,
         variables: Sequence[str] = (),
+        before: Sequence[Setting] = (),
+        after: Sequence[Setting] = (),
         queue: str | None = None,
         dry_run: bool = False,
         spool: bool = False,
@@ -40,6 +43,8 @@ class Options:
         max_jobs: int = 0,
     ) -> None:
         self.variables = variables  # NAME=VALUE, read ahead of the description
+        # A DAG's macros, which need not be used: set ahead of the description, and at each queue statement.
+        self.before, self.after = before, after
         self.queue = queue
         self.dry_run = dry_run
         self.spool = spool

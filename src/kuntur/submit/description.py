@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from kuntur.config.macros import expand, substitute_self
+from kuntur.config.macros import Verbatim, expand, substitute_self
 from kuntur.config.statements import StatementReader
 from kuntur.errors import KunturError
 from kuntur.submit import lint
@@ -150,6 +150,7 @@ class Description:
 
     def _read(self, text: str) -> None:
         options = self.context.options
+        self._preset(options.before)
         self._read_assignments(options.variables, "the command line")
         reader = self._reader(text, self.name)
         for statement in reader:
@@ -176,6 +177,14 @@ class Description:
                 statement.line = (statement.line + 1) // 2
                 self._assign(statement)
 
+    def _preset(self, settings: Sequence[Setting]) -> None:
+        for given in settings:
+            key, value = key_of(given.name), given.value
+            if "$(" in value and not isinstance(value, Verbatim):
+                previous = self._settings.get(key)
+                value = substitute_self(value, (key,), previous.value if previous else None)
+            self._settings[key] = Setting(given.name, value, given.file, given.line)
+
     def _assign(self, statement: Statement) -> None:
         if statement.name is None:
             raise statement.error(
@@ -199,6 +208,7 @@ class Description:
                     "too many queue statements and macros", remedy="Use one `queue ... from FILE`."
                 )
             self._read_assignments(self._appends, "-append")
+            self._preset(self.context.options.after)
             queue = QueueLine(
                 expand(line.value, self._lookup, environ=self.context.environ, cwd=self.context.cwd)
             )

@@ -63,7 +63,9 @@ OPERATIONS: dict[str, Level] = {
     "batches": Level.READ,
     "job_page": Level.READ,
     "new_cluster": Level.WRITE,
+    "new_clusters": Level.WRITE,
     "submit": Level.WRITE,
+    "submit_each": Level.WRITE,
     "act": Level.WRITE,
     "edit": Level.WRITE,
     "tail": Level.WRITE,
@@ -82,5 +84,5 @@ OPERATIONS: dict[str, Level] = {
 # They change nothing, so they stop when their caller leaves.
 QUERIES = frozenset({"ads", "history", "jobs", "slots", "summary"})
 # The schedd does these with the rights of a local account.
-SUBMISSIONS = frozenset({"new_cluster", "submit"})
+SUBMISSIONS = frozenset({"new_cluster", "new_clusters", "submit", "submit_each"})
 ON_JOBS = SUBMISSIONS | {"act", "edit", "retrieve", "spool", "tail"}

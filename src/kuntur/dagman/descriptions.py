@@ -1,0 +1,62 @@
+"""A node's submit description, with its VARS and the macros that DAGMan provides."""
+
+from __future__ import annotations
+
+import os
+
+from kuntur.config.macros import Verbatim
+from kuntur.errors import KunturError
+from kuntur.submit.context import Options
+from kuntur.submit.description import Description
+from kuntur.submit.queues import queue_arguments
+from kuntur.submit.settings import Setting
+from kuntur.textfile import read_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import TypeVar
+
+    from kuntur.config import Config
+    from kuntur.dagman.graph import Node
+
+    Remark = TypeVar("Remark", bound=KunturError)
+
+
+def describe(
+    node: Node, macros: Mapping[str, str], config: Config, *, only_check: bool = False
+) -> Description:
+    """Pass what it raises, and what the description says later, through `placed`."""
+    options = Options(dry_run=only_check, run_commands=not only_check)
+    before = [Setting(name, Verbatim(value)) for name, value in macros.items()]
+    after: list[Setting] = []
+    by_default = config.get_bool("DAGMAN_DEFAULT_APPEND_VARS")
+    for name, value, appended, place in node.variables.values():
+        is_appended = by_default if appended is None else appended
+        (after if is_appended else before).append(Setting(name, value, *place))
+    options.before, options.after = before, after
+    if node.inline is None:
+        text = read_text("./-" if _path(node) == "-" else _path(node))
+    elif any(queue_arguments(line.strip()) is not None for line in node.inline.text.split("\n")):
+        text = node.inline.text
+    else:
+        text = f"{node.inline.text}\n\nqueue"
+    return Description.from_text(text, config, name=_name(node), cwd=node.folder or None, options=options)
+
+
+def placed(remark: Remark, node: Node) -> Remark:
+    """The remark, with its file and line as they are seen from the DAG's folder."""
+    if remark.file == _name(node) and node.inline:
+        remark.file, opening = node.inline.place
+        remark.line = opening + (remark.line or 0)
+    elif remark.file == _name(node):
+        remark.file = _path(node)
+    return remark
+
+
+def _path(node: Node) -> str:
+    return os.path.join(node.folder, node.source)
+
+
+def _name(node: Node) -> str:
+    return "{}:{}".format(*node.inline.place) if node.inline else node.source

@@ -1,0 +1,157 @@
+"""Following the nodes' jobs through their events, until a node has none left."""
+
+from __future__ import annotations
+
+from kuntur.dagman import notes
+from kuntur.dagman.states import JOB_REMOVED, DagStatus, State, describe_exit
+from kuntur.eventlog import Event
+from kuntur.jobs.codes import Status
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kuntur.dagman.ledger import Ledger
+    from kuntur.dagman.states import NodeRun
+    from kuntur.eventlog import LogEntry
+
+# Each event's name in the debug log, which programs parse, and the status that it leaves a job in.
+_EVENTS: dict[int, tuple[str, Status | None]] = {
+    Event.SUBMIT: ("SUBMIT", Status.IDLE),
+    Event.EXECUTE: ("EXECUTE", Status.RUNNING),
+    Event.EXECUTABLE_ERROR: ("EXECUTABLE_ERROR", None),
+    Event.EVICT: ("JOB_EVICTED", Status.IDLE),
+    Event.TERMINATE: ("JOB_TERMINATED", Status.COMPLETED),
+    Event.SHADOW_EXCEPTION: ("SHADOW_EXCEPTION", Status.IDLE),
+    Event.ABORT: ("JOB_ABORTED", Status.REMOVED),
+    Event.SUSPEND: ("JOB_SUSPENDED", None),
+    Event.RESUME: ("JOB_UNSUSPENDED", None),
+    Event.HOLD: ("JOB_HELD", Status.HELD),
+    Event.RELEASE: ("JOB_RELEASED", Status.IDLE),
+    Event.POST_SCRIPT: ("POST_SCRIPT_TERMINATED", None),
+    Event.RECONNECT_FAILED: ("JOB_RECONNECT_FAILED", Status.IDLE),
+    Event.PRE_SKIP: ("PRESKIP", None),
+    Event.CLUSTER_SUBMIT: ("CLUSTER_SUBMIT", None),
+    Event.CLUSTER_REMOVE: ("CLUSTER_REMOVE", None),
+}
+
+
+class Jobs:
+    """The schedd logs all of a submission's jobs before any of them ends, so a count of them is enough."""
+
+    def __init__(self, ledger: Ledger, own_job: str) -> None:
+        self.counts = [0] * 8  # by status
+        self.submitted = 0
+        self.by_cluster: dict[int, NodeRun] = {}
+        self.unseen: dict[NodeRun, None] = {}  # sent to the schedd, and not yet in the log
+        self.spoilt: dict[NodeRun, None] = {}  # one of whose jobs failed, so that the others are of no use
+        self.newly_held: list[NodeRun] = []
+        self._ledger = ledger
+        self._own_removal = f"job {own_job} was removed, and its OtherJobRemoveRequirements"
+
+    def on_entry(self, entry: LogEntry) -> None:
+        if note := notes.read_note(entry):
+            self._tell(entry, note.node)
+            if note.kind == notes.LOST:
+                self._on_lost(note.cluster)
+            else:
+                self._ledger.on_note(note)
+        elif entry.code in _EVENTS and (run := self.by_cluster.get(entry.cluster) or self._adopt(entry)):
+            self._tell(entry, run.node.name)
+            self._on_event(run, entry)
+            self._check_end(run)
+
+    def _tell(self, entry: LogEntry, node: str) -> None:
+        if entry.code in _EVENTS:
+            date, time = [*entry.text.split(" ", 4)[2:4], "", ""][:2]
+            event, job = _EVENTS[entry.code][0], f"{entry.cluster}.{entry.proc}.0"
+            self._ledger.lines.append(
+                f"Event: ULOG_{event} for HTCondor Node {node} ({job})"
+                f" {{{date[5:7]}/{date[8:]}/{date[2:4]} {time}}}"
+            )
+
+    def _adopt(self, entry: LogEntry) -> NodeRun | None:
+        run = self._ledger.named(entry.node) if entry.code in (Event.SUBMIT, Event.CLUSTER_SUBMIT) else None
+        if run is None or run.state not in (State.READY, State.SUBMITTED):
+            return None
+        self._ledger.move(run, State.SUBMITTED)
+        self.unseen.pop(run, None)
+        self.by_cluster[entry.cluster] = run
+        run.attempt.clusters.append(entry.cluster)
+        if entry.code == Event.CLUSTER_SUBMIT:
+            run.attempt.factories.add(entry.cluster)
+        return run
+
+    def _on_event(self, run: NodeRun, entry: LogEntry) -> None:
+        attempt, job, status = run.attempt, (entry.cluster, entry.proc), _EVENTS[entry.code][1]
+        if entry.code == Event.CLUSTER_REMOVE:
+            attempt.factories.discard(entry.cluster)
+        elif entry.code == Event.SUBMIT and job not in attempt.jobs:
+            attempt.jobs[job], attempt.last_job = Status.IDLE, job
+            attempt.job_count += 1
+            self.counts[Status.IDLE] += 1
+            self.submitted += 1
+        elif status is None or job not in attempt.jobs:
+            return
+        elif status is Status.COMPLETED:
+            value = entry.exit_code if entry.exit_signal is None else -entry.exit_signal
+            if value is not None:
+                self._on_exit(run, job, value)
+        elif status is Status.REMOVED:
+            if (entry.reason or "").startswith(
+                self._own_removal
+            ):  # this can come ahead of DAGMan's own signal
+                self._ledger.stop(DagStatus.RM)
+            self._on_removed(run, job, f"was removed: {entry.reason}")
+        elif status is Status.HELD:
+            self._set(run, job, status)
+            attempt.holds += 1
+            self.newly_held.append(run)
+            self._ledger.lines.append(f"  Hold reason: {entry.reason}")
+        elif attempt.jobs[job] is not Status.HELD or entry.code == Event.RELEASE:
+            self._set(run, job, status)
+
+    def _set(self, run: NodeRun, job: tuple[int, int], status: Status) -> None:
+        jobs = run.attempt.jobs
+        self.counts[jobs[job]] -= 1
+        self.counts[status] += 1
+        self._ledger.changes += 1
+        if status in (Status.COMPLETED, Status.REMOVED):
+            del jobs[job]
+        else:
+            jobs[job] = status
+
+    def _on_exit(self, run: NodeRun, job: tuple[int, int], value: int) -> None:
+        self._set(run, job, Status.COMPLETED)
+        codes = run.attempt.exit_codes
+        codes[value] = codes.get(value, 0) + 1
+        outcome = describe_exit(value) if value else "completed successfully"
+        self._ledger.lines.append(f"Node {run.node.name} job proc ({job[0]}.{job[1]}.0) {outcome}.")
+        if value:
+            self._blame(run, job, value, outcome)
+
+    def _on_removed(self, run: NodeRun, job: tuple[int, int], outcome: str) -> None:
+        self._set(run, job, Status.REMOVED)
+        run.attempt.removed += 1
+        self._blame(run, job, JOB_REMOVED, outcome)
+
+    def _blame(self, run: NodeRun, job: tuple[int, int], value: int, outcome: str) -> None:
+        if not run.attempt.job_return and run.state is State.SUBMITTED:
+            run.attempt.job_return, run.culprit = value, f"{job[0]}.{job[1]}"
+            run.detail = f"Job proc ({run.culprit}.0) {outcome}"
+            self.spoilt[run] = None
+
+    def _on_lost(self, cluster: int) -> None:
+        if run := self.by_cluster.get(cluster):
+            outcome = "left the queue, and the nodes log does not say how"
+            for job in [job for job in run.attempt.jobs if job[0] == cluster]:
+                self._on_removed(run, job, outcome)
+            if cluster in run.attempt.factories:
+                run.attempt.factories.remove(cluster)
+                self._blame(run, (cluster, 0), JOB_REMOVED, outcome)
+            self._check_end(run)
+
+    def _check_end(self, run: NodeRun) -> None:
+        if not run.attempt.jobs and not run.attempt.factories:
+            self.spoilt.pop(run, None)
+            for cluster in run.attempt.clusters:
+                self.by_cluster.pop(cluster, None)
+            self._ledger.on_jobs_ended(run)
