@@ -10,6 +10,9 @@ import pytest
 from pool import Pool, until
 
 IS_ROOT = os.getuid() == 0
+needs_fuse = pytest.mark.skipif(
+    not (IS_ROOT and os.path.exists("/dev/fuse")), reason="a dead file server takes root, and FUSE"
+)
 KNOBS = "NUM_CPUS = 2\n"
 COMPLETED, HELD = "4", "5"
 STARTED, TERMINATED = 1, 5
@@ -112,14 +115,27 @@ class ConfinedPool(Pool):
         ballast.unlink()
 
     @contextmanager
+    def broken(self, folder):
+        """A file system whose server has died, so that every use of it is an error."""
+        self._mount_unserved(folder)
+        assert self._keeper_does("exec 7>&-")
+        try:
+            yield
+        finally:
+            assert self._keeper_does(f"umount -c -i -l '{folder}'")
+
+    @contextmanager
     def hung(self, folder):
         """A file system whose server never answers. When that goes, whoever waited gets an I/O error."""
-        options = "fd=7,rootmode=40000,user_id=0,group_id=0,allow_other"
-        assert self._keeper_does(f"exec 7<>/dev/fuse && mount -c -i -t fuse -o {options} hung '{folder}'")
+        self._mount_unserved(folder)
         try:
             yield
         finally:
             assert self._keeper_does(f"exec 7>&- && umount -c -i -l '{folder}'")
+
+    def _mount_unserved(self, folder):
+        options = "fd=7,rootmode=40000,user_id=0,group_id=0,allow_other"
+        assert self._keeper_does(f"exec 7<>/dev/fuse && mount -c -i -t fuse -o {options} dead '{folder}'")
 
     def _keeper_does(self, line):
         try:

@@ -6,8 +6,7 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
-import pytest
-from faults.rig import IS_ROOT, KNOBS, STARTED, TERMINATED, Waiter, completes, queued, worker_of
+from faults.rig import KNOBS, STARTED, TERMINATED, Waiter, completes, needs_fuse, queued, worker_of
 from pool import Pool, until
 
 from kuntur.cli.submission import submit
@@ -42,10 +41,7 @@ def submit_as(user, pool, folder):
         os.seteuid(0)
 
 
-@pytest.mark.skipif(
-    not (IS_ROOT and os.path.exists("/dev/fuse")),
-    reason="it takes root, and FUSE, to have two users and a dead server",
-)
+@needs_fuse
 def test_one_users_hung_file_system_stalls_nobody_else(confined):
     pool, nobody = confined, pwd.getpwnam("nobody")
     stuck_folder, other_folder = pool.home / "stuck", pool.home / "other"

@@ -5,6 +5,7 @@ from functools import partial
 from kuntur.startd import effects
 from kuntur.startd.core import StartdCore
 from kuntur.startd.state import Readings
+from kuntur.wire.messages.runs import Ended, Started
 from simulation import settings
 from simulation.network import REPORTS, Dialer, uplink
 from simulation.process import Process
@@ -53,6 +54,13 @@ class Startd(Process):
             if key in self._dialers and self.core.machine.schedds[key].connected:
                 self._dialers[key].send(report)
 
+    def _maybe_repeat_an_earlier_end(self, key, report):
+        """The most misleading repeat is the end of the claim's last job, while its next one runs."""
+        if isinstance(report, Started) and self.world.chance(5 * self.pool.network.repeat_chance):
+            for _, old in self.reports:
+                if isinstance(old, Ended) and old.claim == report.claim and old.run != report.run:
+                    self._dialers[key].send(old)
+
     def _perform(self):
         while pending := self.core.take_effects():
             for effect in pending:
@@ -67,6 +75,7 @@ class Startd(Process):
             case effects.TellSchedd(key, message):
                 self._dialers[key].send(message)
                 if isinstance(message, REPORTS):
+                    self._maybe_repeat_an_earlier_end(key, message)
                     self.reports.append((key, message))
             case effects.TellStarter(claim, message):
                 self.starters[claim].send(message)
