@@ -160,6 +160,27 @@ def test_an_invited_user_submits_from_afar_only_where_her_name_is_an_account(lab
     )
 
 
+def test_the_tools_reach_a_queue_by_its_name_and_pool(lab):
+    laptop, cm = lab.hosts["laptop"], lab.hosts["cm"]
+    token = cm.out("condor_token_create", "-identity", "alice@ap2")
+    laptop.run(
+        "sh", "-c", "umask 077; mkdir -p .condor/tokens.d; cat >.condor/tokens.d/t", user="alice", input=token
+    )
+
+    def tool(command, *words):
+        return laptop.out(command, "-pool", cm.address, "-name", "ap2", *words, user="alice")
+
+    text = "executable = /bin/true\nrequirements = false\nqueue"
+    cluster = submit(laptop, "alice", text, "-pool", cm.address, "-remote", "ap2")
+    tool("condor_hold", cluster)
+    tool("condor_qedit", cluster, "Colour", "7")
+    tool("condor_prio", "-p", "3", cluster)
+    assert tool("condor_q", cluster, "-af", "JobStatus", "Colour", "JobPrio", "User") == "5 7 3 alice@ap2"
+    tool("condor_release", cluster)
+    tool("condor_rm", cluster)
+    until(lambda: tool("condor_history", cluster, "-af", "JobStatus") == "3", "the job to be in the history")
+
+
 def test_a_token_fetched_on_an_access_point_writes_there_only(lab):
     laptop, token = lab.hosts["laptop"], lab.hosts["ap2"].out("condor_token_fetch", user="bob")
     laptop.run(

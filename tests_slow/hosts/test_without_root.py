@@ -52,10 +52,11 @@ def test_roles_a_host_name_and_a_token_make_a_pool_which_outlives_a_restart(lab)
     head.write("/etc/condor/condor_config", common + roles)
     worker.write("/etc/condor/condor_config", common + "use ROLE : Execute\n")
     head.run("condor_master")
-    token = head.out("condor_token_create", "-identity", "condor@pool")
-    folder = worker.out("condor_config_val", "SEC_TOKEN_SYSTEM_DIRECTORY")
-    worker.run("mkdir", "-p", "/var/lib/kuntur/spool")
-    worker.run("sh", "-c", f"umask 077; mkdir -p {folder}; cat >{folder}/pool", input=token)
+    scopes = ["-authz", "ADVERTISE_MASTER", "-authz", "ADVERTISE_STARTD"]
+    token = head.out("condor_token_create", "-identity", "condor@pool", *scopes)
+    worker.run(
+        "install", "-D", "-m", "600", "/dev/stdin", "/var/lib/kuntur/spool/keys/tokens.d/pool", input=token
+    )
     worker.run("condor_master")
     assert run_job(head, "alice") == ["worker", "nobody", "carried"]
 
