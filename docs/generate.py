@@ -8,6 +8,7 @@ SOURCES = {
     "knobs": "kuntur.config.reference",
     "submit-commands": "kuntur.submit.reference",
     "events": "kuntur.eventlog.reference",
+    "metrics": "kuntur.insight.metrics",
     "hold-codes": "kuntur.jobs.codes",
 }
 FOLDER = Path(__file__).with_name("reference")

@@ -124,7 +124,7 @@ def _idle(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
 
 
 def _earlier_runs(job: ClassAd, starts: int, situation: Situation) -> Iterator[str]:
-    ended = job.get_str("VacateReason", "") or (f"it {_exit(job)}" if _has_exit(job) else "")
+    ended = job.get_str("VacateReason", "") or (f"it {ending_of(job)}" if _has_exit(job) else "")
     yield _sentence(
         f"It has started {count(starts, 'time')}" + (f"; the last time, {ended}" if ended else "")
     )
@@ -252,7 +252,7 @@ def _completed(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         return
     starts = job.get_int("NumJobStarts", 1)
     tries = f", on the last of {starts} tries" if starts > 1 else ""
-    yield f"Job {name} failed {_since(job, situation)} ago: it {_exit(job)} {ran}{tries}."
+    yield f"Job {name} failed {_since(job, situation)} ago: it {ending_of(job)} {ran}{tries}."
     yield from _failure(job, situation)
     if not situation.stderr.strip() and not path_of(job, "Err"):
         yield "Its stderr was not kept. To keep it, add to the submit file: error = $(Cluster).$(Process).err"
@@ -263,7 +263,7 @@ def _has_exit(job: ClassAd) -> bool:
     return job.get_bool("ExitBySignal", False) or job.get_int("ExitCode", None) is not None
 
 
-def _exit(job: ClassAd) -> str:
+def ending_of(job: ClassAd) -> str:
     if not job.get_bool("ExitBySignal", False):
         return f"exited with code {job.get_int('ExitCode', 0)}"
     number = job.get_int("ExitSignal", 0)

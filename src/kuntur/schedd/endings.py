@@ -92,7 +92,8 @@ class Endings:
             batch, is_manager = places[row.cluster]
             if (state := states.get(key := (row.cluster, *map(row.ad.get, _ENDING)))) is None:
                 state = states[key] = state_of(ClassAd(row.ad, clusters[row.cluster]))
-            ended = self.batches[batch] = self.batches.pop(batch, None) or Ended(row.owner)
+            earlier = self.batches.pop(batch, None)
+            ended = self.batches[batch] = earlier or Ended(row.owner)
             if not is_manager:
                 ended.counts[state] += 1
             if batch == row.cluster:

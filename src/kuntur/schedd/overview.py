@@ -133,7 +133,7 @@ class Overview:
 
     def _own_ad(self, batch: int) -> ClassAd | None:
         cluster = self._queue.clusters.get(batch)
-        return cluster and (next(iter(cluster.jobs.values()), None) or cluster.as_a_whole()).ad
+        return (next(iter(cluster.jobs.values()), None) or cluster.as_a_whole()).ad if cluster else None
 
 
 def _jobs(clusters: list[Cluster], state: str, after: tuple[int, ...]) -> Iterator[Job]:

@@ -1,0 +1,1 @@
+"""The web page, and the JSON routes that it is built on."""
