@@ -11,15 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from kuntur.daemon.clock import now
+from kuntur.daemon.databases import is_damage
 from kuntur.errors import KunturError
 from kuntur.schedd.admission import Submission
 from kuntur.schedd.core import ScheddCore
 from kuntur.schedd.effects import Changes
 from kuntur.schedd.history_file import HistoryFile
-from kuntur.schedd.store import Store
+from kuntur.schedd.store import WHEN_DAMAGED, Store
 
 RETRY_SECONDS = 0.5
 MOST_JOBS_TO_SHARE_A_COMMIT = 100
+DAMAGED = f"The file is damaged. Stop the schedd. {WHEN_DAMAGED}"
 NOTHING_QUEUED = "Nothing was queued. Submit again when there is room."
 
 log = logging.getLogger("kuntur.schedd")
@@ -51,7 +53,10 @@ class Committer:
         try:
             return await self._loop.run_in_executor(self._thread, query, *arguments)
         except sqlite3.Error as error:
-            raise KunturError(f"cannot read the job queue: {error}", file=self.store.path) from error
+            remedy = DAMAGED if is_damage(error) else None
+            raise KunturError(
+                f"cannot read the job queue: {error}", file=self.store.path, remedy=remedy
+            ) from error
 
     def check_writable(self) -> None:
         if self._problem:
@@ -170,6 +175,7 @@ class Committer:
         )
 
     def _refusal(self, problem: str, remedy: str) -> KunturError:
+        remedy = DAMAGED if self.store.is_damaged else remedy
         return KunturError(
             f"the schedd cannot write its queue: {problem}", file=self.store.path, remedy=remedy
         )

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import msgspec
 
 from kuntur.classad import AdText
+from kuntur.daemon.databases import close_untouched, create_if_missing, is_damage, uri
 from kuntur.errors import KunturError
 from kuntur.schedd.effects import Changes, ClusterRow, EventRow, JobRow, LogFile, Saved
 from kuntur.schedd.journal import MAX_REMEMBERED_ENDS
@@ -23,6 +23,7 @@ FORMAT = 1
 TRIM_EVERY = 1000  # finished jobs
 TRIM_AT_MOST = 5000
 ROWS_PER_STATEMENT = 32
+WHEN_DAMAGED = f"Move it aside, with {FILE_NAME}-wal if that exists. Then restore a backup, or start empty."
 
 # Ads, digests, runs and what is unborn are JSON. An ad maps names to expressions in the new syntax.
 SCHEMA = f"""
@@ -74,15 +75,18 @@ class Store:
     def __init__(self, folder: str, history_limit: int) -> None:
         self.path = os.path.join(folder, FILE_NAME)
         self.history_limit = history_limit
+        self.is_damaged = False  # as a commit has found
         self._untrimmed = 0
         try:
-            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+            create_if_missing(self.path, SCHEMA)
             # unix-excl keeps WAL's index in this process's memory, since shared memory is unsafe on NFS.
-            self._db = sqlite3.connect(
-                f"file:{quote(os.fsencode(self.path))}?vfs=unix-excl", uri=True, isolation_level=None
-            )
+            self._db = sqlite3.connect(uri(self.path, "vfs=unix-excl"), uri=True, isolation_level=None)
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+        try:
             self._prepare()
         except sqlite3.Error as error:
+            close_untouched(self._db, self.path)
             raise self._unusable(error) from error
 
     def close(self) -> None:
@@ -100,6 +104,7 @@ class Store:
         try:
             return self._load()
         except (sqlite3.Error, msgspec.DecodeError) as error:
+            close_untouched(self._db, self.path)
             raise self._unusable(error) from error
 
     def commit(self, *group: Changes) -> None:
@@ -114,6 +119,9 @@ class Store:
             if self._untrimmed >= min(TRIM_EVERY, self.history_limit // 10 + 1):
                 self._trim()
             self._db.execute("COMMIT")
+        except sqlite3.Error as error:
+            self.is_damaged |= is_damage(error)
+            raise
         finally:
             if self._db.in_transaction:
                 self._db.execute("ROLLBACK")
@@ -156,8 +164,7 @@ class Store:
 
     def _prepare(self) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        (tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        if version > FORMAT or (tables and not version):
+        if not 1 <= version <= FORMAT:
             raise KunturError(
                 f"this queue has format {version}, and this release of Kuntur reads formats 1 to {FORMAT}",
                 file=self.path,
@@ -166,20 +173,15 @@ class Store:
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA journal_size_limit = 33554432")
-        if not version:
-            self._db.executescript(SCHEMA)
         if self.setting("key") is None:
             self.set_setting("key", os.urandom(32))
 
     def _unusable(self, error: Exception) -> KunturError:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         remedy = "Make room on its disk, and check its permissions."
-        if code == sqlite3.SQLITE_BUSY:
+        if is_damage(error):
+            remedy = f"It is damaged, and has not been changed. {WHEN_DAMAGED}"
+        elif getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
             remedy = "Another schedd is using this SPOOL. Stop it first."
-        elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            remedy = (
-                "It is damaged, and has not been changed. Restore a copy, or move it aside to start empty."
-            )
         return KunturError(f"cannot use the job queue: {error}", file=self.path, remedy=remedy)
 
     def _load(self) -> Saved:
