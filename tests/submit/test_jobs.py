@@ -173,7 +173,6 @@ def test_a_single_memory_retry_is_a_list_of_one(command, amounts):
         "universe = docker\ndocker_image = a",
         "universe = parallel\nmachine_count = 2",
         "universe = java",
-        "universe = grid\ngrid_resource = batch slurm",
         "universe = vm",
     ],
 )

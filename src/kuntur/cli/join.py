@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from kuntur.classad import ClassAd, quote
-from kuntur.cli import pool_settings
+from kuntur.cli import federate, pool_settings
 from kuntur.cli.command import Arguments, warn
 from kuntur.cli.local_pool import LocalPool
 from kuntur.client.collector import Collector
@@ -26,6 +26,7 @@ Usage: kuntur join [--execute] [--submit] [--system] [--no-start] LINE
 
 Join the pool whose `kuntur invite` printed LINE, in the roles that it was made for.
 With - for LINE it is read from standard input, where `ps` does not show it.
+A line from `kuntur invite --flock` or `--forward` is for an access point, which stays in its own pool.
 
     --execute       only as an execution point, which runs the pool's jobs
     --submit        only as an access point, which has a queue of its own
@@ -66,6 +67,12 @@ def run(arguments: Arguments) -> int:
         )
     invitation, roles = Invitation.parse(line), sorted(flags & {*_ROLES, "client"})
     config = pool_settings.system_config() if "system" in flags else load_config()
+    if invitation.purpose:
+        if flags - {"system"} or schedd:
+            raise KunturError(
+                f"this invitation is to {invitation.purpose} jobs", remedy="Give only the line."
+            )
+        return federate.join(config, invitation)
     if config.personal or "client" not in roles:
         _check_ready(config, invitation, roles)
     welcome = invitation.accept(config, config.require("FULL_HOSTNAME"), roles)

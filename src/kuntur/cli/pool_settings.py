@@ -64,6 +64,20 @@ def write_settings(config: Config, command: str, settings: dict[str, str]) -> Co
     return changed
 
 
+def add_to_list(config: Config, file_name: str, knob: str, item: str, *, rehearse: bool = False) -> str:
+    """Have a file of its own add an item to a list, and give its path."""
+    path = os.path.join(os.path.dirname(settings_file(config)), file_name)
+    if item in config.get_list(knob):
+        return path if os.path.exists(path) else f"it from {knob}"
+    _write(path, f"# Written by `kuntur join`.\n{knob} = $({knob}) {item}\n")
+    changed = load_config()
+    if rehearse or item not in changed.get_list(knob):
+        os.unlink(path)
+    if item not in changed.get_list(knob):
+        raise changed.error(knob, f"{knob} is set here, and has to list {item}", f"Add $({knob}) to it.")
+    return path
+
+
 def restore_settings(config: Config, text: str | None) -> None:
     if text is None:
         os.unlink(settings_file(config))

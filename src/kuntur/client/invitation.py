@@ -18,7 +18,9 @@ from kuntur.wire.trust import tls
 from kuntur.wire.trust.routes import Route
 
 # No character of it means anything to a shell or to a configuration file.
-_LINE = re.compile(r"kuntur1/([\w.:-]{1,253})/([0-9]{1,5})/([\w-]{43})/([0-9a-f]{32})", re.ASCII)
+_LINE = re.compile(
+    r"kuntur1/([\w.:-]{1,253})/([0-9]{1,5})/([\w-]{43})/([0-9a-f]{32})(?:/(flock|forward))?", re.ASCII
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,7 @@ class Invitation:
     port: int
     authority: str  # its fingerprint
     secret: str = field(repr=False)
+    purpose: str = ""  # flock or forward, for an invitation to another pool
 
     @classmethod
     def parse(cls, line: str) -> Invitation:
@@ -36,10 +39,10 @@ class Invitation:
                 "that is not an invitation, or only a part of one",
                 remedy="Copy the whole line that `kuntur invite` printed. It starts with kuntur1/",
             )
-        return cls(found[1], int(found[2]), found[3], found[4])
+        return cls(found[1], int(found[2]), found[3], found[4], found[5] or "")
 
     def __str__(self) -> str:
-        return f"kuntur1/{self.host}/{self.port}/{self.authority}/{self.secret}"
+        return f"kuntur1/{self.host}/{self.port}/{self.authority}/{self.secret}/{self.purpose}".rstrip("/")
 
     @property
     def address(self) -> str:

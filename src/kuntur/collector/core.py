@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kuntur.classad import ClassAd
-from kuntur.collector.peers import KINDS, MAX_ADS, MAX_NAME_LENGTH, Peer, Role
+from kuntur.collector.peers import KINDS, MAX_ADS, MAX_NAME_LENGTH, Guest, Peer, Role
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.wire.access import Caller
@@ -36,6 +38,7 @@ from kuntur.wire.messages.pool import (
     OfferAnswer,
     Order,
     OrderReply,
+    Overflow,
     Significant,
     WatchStartd,
 )
@@ -74,6 +77,7 @@ class _Stranger(NamedTuple):
     role: Role
     origin: str
     tokens: tuple[str, ...]
+    guest: Guest | None
 
 
 class CollectorCore:
@@ -103,8 +107,10 @@ class CollectorCore:
     def slot_count(self) -> int:
         return sum(len(startd.ads) for startd in self._named[Role.STARTD].values())
 
-    def on_connect(self, link: int, role: Role, origin: str, tokens: tuple[str, ...] = ()) -> None:
-        self._strangers[link] = _Stranger(role, origin, tokens)
+    def on_connect(
+        self, link: int, role: Role, origin: str, tokens: tuple[str, ...] = (), guest: Guest | None = None
+    ) -> None:
+        self._strangers[link] = _Stranger(role, origin, tokens, guest)
 
     def on_barred(self, tokens: frozenset[str]) -> None:
         if not tokens <= self._barred.tokens:
@@ -164,11 +170,13 @@ class CollectorCore:
                 self._significant = message
                 for schedd in self._named[Role.SCHEDD].values():
                     self._send(schedd, message)
+            case Overflow() if peer is self._negotiator:
+                self._send(self._named[Role.SCHEDD].get(message.schedd), message)
             case ContinueSnapshot() if peer is self._negotiator:
                 self._continue_snapshot(now)
 
     def _greet(self, link: int, stranger: _Stranger, hello: Message) -> None:
-        role, origin, tokens = stranger
+        role, origin, tokens, guest = stranger
         if (
             not isinstance(hello, Hello)
             or hello.subsystem.lower() != role.value
@@ -177,7 +185,9 @@ class CollectorCore:
             complaint = f"dropping a link from {origin}, which did not name itself as a {role.value}"
             self._effects += [Log(complaint, warning=True), HangUp(link)]
             return
-        peer = Peer(link, role, hello, origin, tokens)
+        if guest:
+            hello = replace(hello, name=f"{guest.label}/{hello.name}")
+        peer = Peer(link, role, hello, origin, tokens, guest)
         if older := self._named[role].get(hello.name):
             self._displace(older, peer)
         self._peers[link] = self._named[role][hello.name] = peer
@@ -266,6 +276,8 @@ class CollectorCore:
             job=jobs.ad,
             preempts=match.preempts,
             accounting=match.accounting,
+            via=schedd.hello.via,
+            guest=schedd.guest.account if schedd.guest else "",
         )
         self._send(startd, offer)
 
@@ -305,6 +317,8 @@ class CollectorCore:
                 remedy="It reaches a master, schedd, startd or negotiator.",
             )
         named = self._named[role]
+        if role is Role.SCHEDD:
+            named = {its_name: peer for its_name, peer in named.items() if not peer.guest}
         if name in named:
             return named[name]
         if not name and role is Role.NEGOTIATOR and self._negotiator:

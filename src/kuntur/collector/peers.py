@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -34,6 +35,13 @@ KINDS = {
 OWNER_ATTRIBUTES = {"Machine": "StartdName", "Submitter": "ScheddName", "Accounting": "NegotiatorName"}
 
 
+class Guest(NamedTuple):
+    """A schedd that flocks here. It is named LABEL/NAME, so that it can take no other's place."""
+
+    label: str
+    account: str  # for its jobs; empty if it is trusted to name their owners
+
+
 @dataclass(slots=True, eq=False)
 class Peer:
     link: int
@@ -41,9 +49,11 @@ class Peer:
     hello: Hello
     origin: str
     tokens: tuple[str, ...] = ()  # the ids of those that admitted it
+    guest: Guest | None = None
     ads: dict[tuple[str, str], ClassAd] = field(default_factory=dict)
     classes: dict[int, ClassDemand] = field(default_factory=dict)
     significant_version: int = 0
+    flocks: bool = False
     watching: set[str] = field(default_factory=set)
     orders: set[int] = field(default_factory=set)
     displaced: str = ""  # the incarnation that had this name until this one came
@@ -85,7 +95,7 @@ class Peer:
     def note_demand(self, demand: Demand) -> None:
         if demand.snapshot:
             self.classes.clear()
-        self.significant_version = demand.significant_version
+        self.significant_version, self.flocks = demand.significant_version, demand.flocks
         for change in demand.classes:
             earlier = self.classes.pop(change.class_id, None)
             if change.idle <= 0:
@@ -98,9 +108,7 @@ class Peer:
             raise KunturError(f"it has over {MAX_CLASSES} classes of idle jobs")
 
     def whole_demand(self) -> Demand:
-        return Demand(
-            list(self.classes.values()), snapshot=True, significant_version=self.significant_version
-        )
+        return Demand(list(self.classes.values()), [], True, self.significant_version, self.flocks)
 
 
 def _literal_string(ad: ClassAd, name: str) -> str:

@@ -17,7 +17,7 @@ from kuntur.classad.usermaps import use_config
 from kuntur.collector import queries
 from kuntur.collector.core import CollectorCore, HangUp, Log, OrderEnded, Send
 from kuntur.collector.notices import Notices, Post
-from kuntur.collector.peers import KINDS, Role
+from kuntur.collector.peers import KINDS, Guest, Role
 from kuntur.config import Config
 from kuntur.daemon.base import Daemon
 from kuntur.daemon.cedar_port import CedarPort
@@ -25,12 +25,13 @@ from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
 from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
-from kuntur.wire.access import Caller, Denied
+from kuntur.wire.access import Caller, Denied, Level
 from kuntur.wire.address import split_address
 from kuntur.wire.link import Link
 from kuntur.wire.messages.base import Message, Request
 from kuntur.wire.messages.matching import FromNegotiator
 from kuntur.wire.messages.pool import Advertise, Blame, Demand, Hello, OrderReply, WatchStartd
+from kuntur.wire.trust.abroad import GUEST_SUFFIX
 from kuntur.wire.trust.files import keys_folder
 from kuntur.wire.trust.ledger import read_ledger
 
@@ -71,6 +72,7 @@ class Collector(Daemon):
         self.server.operation("advertise", Post, self._post)
         for role, incoming in INCOMING.items():
             self.server.link(role.value, incoming, partial(self._accept, role))
+        self.server.link("flock", Hello | Demand | WatchStartd, self._accept_guest)
         self.server.on_token_ended = lambda: in_background(self._announce_barred())
         await self._announce_barred()
         addresses = self.config.get_list("COLLECTOR_HOST")
@@ -117,10 +119,18 @@ class Collector(Daemon):
             log.error("%s", error)
         self.perform()
 
-    def _accept(self, role: Role, link: Link, caller: Caller) -> _Listener:
+    def _accept_guest(self, link: Link, caller: Caller) -> _Listener:
+        if caller.domain.endswith(GUEST_SUFFIX):
+            guest = Guest(caller.domain, caller.user)
+        else:
+            is_peer = self.server.access.allows(caller, Level.ADVERTISE_SCHEDD)
+            guest = Guest(f"{caller.user}.{caller.domain}", "" if is_peer else "nobody")
+        return self._accept(Role.SCHEDD, link, caller, guest)
+
+    def _accept(self, role: Role, link: Link, caller: Caller, guest: Guest | None = None) -> _Listener:
         number = next(self._link_numbers)
         self.links[number] = link
-        self.core.on_connect(number, role, link.peer, caller.grant.ids if caller.grant else ())
+        self.core.on_connect(number, role, link.peer, caller.grant.ids if caller.grant else (), guest)
         return _Listener(self, number)
 
     def _ads(self, caller: Caller, query: queries.AdQuery) -> AsyncGenerator[list[AdText], None]:

@@ -14,6 +14,7 @@ DAEMONS = {
     "NEGOTIATOR": "kuntur.negotiator",
     "SCHEDD": "kuntur.schedd",
     "STARTD": "kuntur.startd",
+    "JOB_ROUTER": "kuntur.federation.router",
     "FACTORY": "kuntur.federation.factory",
 }
 # The stages in which they stop. Any other daemon is a client of these, and goes before them.

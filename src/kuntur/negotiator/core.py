@@ -31,6 +31,7 @@ from kuntur.wire.messages.matching import (
     StartdGone,
     ToNegotiator,
 )
+from kuntur.wire.messages.pool import Overflow
 
 REVIEW_SECONDS = 0.5
 GATHERING_SECONDS = 3.0  # in which every startd has redialled a new collector
@@ -208,6 +209,8 @@ class NegotiatorCore:
     def _review(self, now: Now) -> None:
         market = self.market
         self._review_at, self._reviewed_at = inf, now.steady
+        if self.synced and now.steady >= market.complete_at:
+            self._tell_overflow(now)
         if not self.synced or not market.demands.waiting or not market.ledger.users:
             return
         front = self._front(now)
@@ -220,6 +223,20 @@ class NegotiatorCore:
         has_grounds = policy.preemption_requirements or market.slots.ranking
         if policy.preempts and has_grounds and now.steady >= market.complete_at:
             Preemption(market, self.holds, now).run(front)
+
+    def _tell_overflow(self, now: Now) -> None:
+        """A pass has just ended, so a class that still wants slots gets none here for now."""
+        market = self.market
+        for schedd in market.demands.schedds.values():
+            if schedd.flocks:
+                left = {
+                    number: jobs.wanted
+                    for number, jobs in schedd.classes.items()
+                    if market.is_ready(jobs, now)
+                }
+                if left != schedd.overflow:
+                    schedd.overflow = left
+                    market.effects.append(Overflow(schedd.name, left))
 
     def _tidy(self, now: Now) -> None:
         self._tidied_at = now.steady

@@ -25,6 +25,8 @@ class Schedd:
     name: str
     classes: dict[int, JobClass] = field(default_factory=dict)
     significant_version: int = 0
+    flocks: bool = False
+    overflow: dict[int, int] | None = None  # as it was last told
     heard_at: float = 0.0
     silent_until: float = 0.0
     unreached_by: set[str] = field(default_factory=set)  # startds whose last claim did not get through
@@ -84,8 +86,9 @@ class Demands:
         schedd = self.schedds.get(name) or self.schedds.setdefault(name, Schedd(name))
         schedd.significant_version = demand.significant_version
         schedd.heard_at, schedd.silent_until = now.steady, 0.0
-        changes = demand.classes
+        schedd.flocks, changes = demand.flocks, demand.classes
         if demand.snapshot:
+            schedd.overflow = None
             gone = schedd.classes.keys() - {change.class_id for change in changes}
             changes = [*(ClassDemand(number, 0) for number in sorted(gone)), *changes]
         touched: dict[Submitter, None] = {}

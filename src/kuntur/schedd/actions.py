@@ -176,6 +176,8 @@ class Actions:
         if action == "remove":
             lifecycle.remove(job, reason, now)
         elif action == "remove-force":
+            if job.run and job.run.delegate:
+                lifecycle.disown(job, now)
             self._shadows.abandon(job, "it was removed by force", now)
             if job.queued:
                 lifecycle.leave(job)

@@ -14,7 +14,7 @@ from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd import attributes, cron
 from kuntur.schedd.effects import Changes, ClusterRow, JobRow
 from kuntur.schedd.journal import event_rows
-from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Job, Unborn
+from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job, Unborn
 from kuntur.schedd.queue import Queue, Tally
 from kuntur.schedd.records import count_hold
 from kuntur.submit.factory import Factory
@@ -150,9 +150,9 @@ class Admission:
         attributes.check(wanted.ad)
         ad = ClassAd(wanted.ad)
         universe = ad.get_int("JobUniverse", Universe.VANILLA)
-        if universe != Universe.VANILLA and universe not in ON_ACCESS_POINT:
+        if universe != Universe.VANILLA and universe not in WITHOUT_SLOT:
             raise KunturError(
-                f"Kuntur cannot run universe {universe}", remedy="Use vanilla, local or scheduler."
+                f"Kuntur cannot run universe {universe}", remedy="Use vanilla, local, scheduler or grid."
             )
         if bool(wanted.jobs) == (wanted.factory is not None):
             raise KunturError(f"cluster {wanted.id} must have either jobs or a factory")

@@ -8,18 +8,19 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from kuntur.classad import UNDEFINED, AdText, ClassAd, references, unparse
-from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Job
+from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job
 from kuntur.wire.messages.pool import ClassDemand, Demand, Significant
 
 ALWAYS_SIGNIFICANT = frozenset(
     {"requirements", "rank", "concurrencylimits", "owner", "user", "jobuniverse", "failedonstartds"}
-    | {"accountinggroup", "acctgroup", "acctgroupuser", "niceuser"}
+    | {"accountinggroup", "acctgroup", "acctgroupuser", "niceuser", "gridresource"}
 )
 RESOURCE_PREFIXES = ("request", "require")  # as in RequestMemory and RequireGPUs
-LOCAL_SUBMITTERS = frozenset(universe.name for universe in ON_ACCESS_POINT)
+LOCAL_SUBMITTERS = frozenset(universe.name for universe in WITHOUT_SLOT)
 # Demand that has only fallen can wait: at worst a slot is offered and handed straight back.
 FALL_DELAY_SECONDS = 0.1
 MAX_REMEMBERED_SIGNATURES = 1000
+MAX_SIGNIFICANT = 100_000
 
 Signature = tuple[tuple[str, str], ...]
 Order = tuple[int, int, int]
@@ -81,6 +82,7 @@ class JobClasses:
         self.by_submitter: dict[str, dict[Signature, JobClass]] = {}
         self._next_id = first_id
         self._significant = ALWAYS_SIGNIFICANT
+        self._read_by: dict[str, list[str]] = {}
         self._version = 0
         self._memos: WeakKeyDictionary[Cluster, _ClusterMemo] = WeakKeyDictionary()
         self._changed: dict[int, JobClass] = {}
@@ -129,8 +131,13 @@ class JobClasses:
 
     def on_significant(self, message: Significant, jobs: Iterable[Job]) -> None:
         self._version = message.version
-        if not self._significant.issuperset(message.names):
-            self._significant = ALWAYS_SIGNIFICANT.union(message.names)
+        self.widen(message.names, jobs)
+
+    def widen(self, names: list[str], jobs: Iterable[Job], pool: str = "") -> None:
+        """Classes must suit every pool that the schedd flocks to."""
+        self._read_by[pool] = names[:MAX_SIGNIFICANT]
+        if not self._significant.issuperset(self._read_by[pool]):
+            self._significant = ALWAYS_SIGNIFICANT.union(*self._read_by.values())
             self._memos.clear()
             for job in jobs:
                 if job.job_class and job.job_class.signature != self._signature(job):

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kuntur.classad import AdText, ClassAd, Expr, is_true
 from kuntur.config import Config
 from kuntur.daemon.clock import Now
@@ -16,11 +18,13 @@ from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Universe
 from kuntur.schedd import attributes
 from kuntur.schedd.actions import Actions, Rights
-from kuntur.schedd.admission import Admission, Submission
+from kuntur.schedd.admission import Admission, ClusterRequest, Submission, SubmitRequest
 from kuntur.schedd.advertising import Advertiser
 from kuntur.schedd.arrivals import Arrivals
 from kuntur.schedd.classes import JobClasses
 from kuntur.schedd.effects import Changes, Effect, LogFile, Note, Saved, ToCollector
+from kuntur.schedd.elsewhere.core import Elsewhere
+from kuntur.schedd.elsewhere.mirror import Mirror
 from kuntur.schedd.factories import Factories
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
@@ -28,10 +32,11 @@ from kuntur.schedd.model import FINISHED, ON_ACCESS_POINT, Cluster, Job
 from kuntur.schedd.policy import Policy
 from kuntur.schedd.queue import Queue, Tally
 from kuntur.schedd.runs import Runs
-from kuntur.schedd.shadows import Shadows
+from kuntur.schedd.shadows import Shadows, name_in
+from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
-from kuntur.wire.messages.pool import Barred, Incarnation, Significant
+from kuntur.wire.messages.pool import Barred, Incarnation, Overflow, Significant
 from kuntur.wire.messages.runs import Answer, Cause, Ended, Paused, Progress, Question, RunMessage, Started
 
 MAX_RESERVATIONS = 100_000
@@ -59,6 +64,9 @@ class ScheddCore:
         self._factories = Factories(queue, self.journal, self._lifecycle, self.admission)
         self.actions = Actions(queue, self._lifecycle, self.shadows, self._factories, Rights(config))
         self._may_start = _local_start_rules(config)
+        mirror = Mirror(queue, self._classes, self.journal, self._lifecycle, self._runs)
+        self.elsewhere = Elsewhere(config, mirror, key, self._queue_copy)
+        self.shadows.pools = set(self.elsewhere.flock.pools)
         self._local_due: float | None = None
         self._last_cluster = saved.last_cluster
         self._reserved: dict[int, str] = {}
@@ -67,7 +75,11 @@ class ScheddCore:
     def reconfigure(self, config: Config, own_ad: AdText, now: Now) -> None:
         """Raises before it changes anything."""
         policy, admission, rights = Policy(config), _admission(config, own_ad), Rights(config)
-        self._may_start = _local_start_rules(config)
+        may_start = _local_start_rules(config)
+        self.elsewhere.reconfigure(config)
+        self._may_start, self.shadows.pools = may_start, set(self.elsewhere.flock.pools)
+        if self.elsewhere.flock.is_on:
+            self._classes.start_over()
         self._lifecycle.policy, self.actions.rights = policy, rights
         self.admission = self._factories.admission = admission
         self._advertiser.own_ad = own_ad
@@ -88,7 +100,11 @@ class ScheddCore:
         self._factories.advance(now)
         self._arrivals.advance(now)
         self._start_local_jobs(now)
+        self.elsewhere.advance(now, self.shadows.taking_jobs)
         demand = self._classes.take_demand(now.steady) if self.shadows.taking_jobs else None
+        if (flock := self.elsewhere.flock).is_on:
+            demand = demand and flock.on_demand(demand, now.steady)
+            self.queue.effects += flock.advance(now.steady, self.shadows.taking_jobs)
         for message in (demand, self._advertiser.take_update(now.steady)):
             if message:
                 self.queue.effects.append(ToCollector(message))
@@ -101,6 +117,8 @@ class ScheddCore:
             self.shadows.due,
             self.journal.due,
             self._local_due,
+            self.elsewhere.grid.due,
+            self.elsewhere.flock.due,
             demand,
             self._advertiser.due,
             self._lifecycle.next_deadline(now),
@@ -152,6 +170,20 @@ class ScheddCore:
             )
         self._arrivals.add(submission.jobs, now, priorities_differ=submission.priorities_differ)
         self._factories.log_spent(now)  # the next commit may come before the next turn
+        self.elsewhere.follow(now)
+
+    def _queue_copy(self, original: Job, texts: AdText, now: Now) -> Job:
+        """A routed copy, which goes into the same commit as the claim on its original."""
+        user, _, domain = original.ad.get_str("User", "").rpartition("@")
+        request = SubmitRequest("", [ClusterRequest(self._last_cluster + 1, texts, [{}])])
+        made = Submission(Changes())
+        list(self.admission.prepare(request, Caller(user, domain, ""), self.queue, now.wall, made))
+        self._last_cluster += 1
+        self.queue.changes.clusters += made.changes.clusters
+        self.queue.changes.events += made.changes.events
+        self.queue.add_clusters(made.clusters, made.tally)
+        self.queue.touch(made.jobs[0])
+        return made.jobs[0]
 
     def on_input_spooled(self, job: Job, changes: AdText, now: Now) -> None:
         self.actions.apply_edit(job, changes, now)
@@ -180,14 +212,29 @@ class ScheddCore:
         self._classes.start_over()
         self._advertiser.start_over()
         self.shadows.on_collector_connected()
+        self.elsewhere.flock.on_link("", is_connected=True)
 
-    def on_collector_message(self, message: Significant | Incarnation | Barred, now: Now) -> None:
-        if isinstance(message, Significant):
-            self._classes.on_significant(message, self.jobs())
-        elif isinstance(message, Barred):
-            self.shadows.barred |= message.tokens
-        else:
-            self.shadows.on_incarnation(message.startd, message.incarnation, now, hearsay=True)
+    def on_flock_link(self, pool: str, *, is_connected: bool) -> None:
+        self.elsewhere.flock.on_link(pool, is_connected=is_connected)
+        self.shadows.on_collector_connected()
+
+    def on_collector_message(
+        self, message: Significant | Overflow | Incarnation | Barred, now: Now, pool: str = ""
+    ) -> None:
+        """`pool` is one of FLOCK_TO, or else the schedd's own."""
+        match message:
+            case Significant():
+                if pool:
+                    self._classes.widen(message.names, self.jobs(), pool)
+                else:
+                    self._classes.on_significant(message, self.jobs())
+                self.elsewhere.flock.on_significant(pool, message.version)
+            case Overflow():
+                self.elsewhere.flock.on_overflow(pool, message)
+            case Barred():
+                self.shadows.barred |= message.tokens
+            case Incarnation(startd, incarnation):
+                self.shadows.on_incarnation(name_in(pool, startd), incarnation, now, hearsay=True)
 
     def on_startd_message(self, link: int, message: Message, now: Now) -> None:
         match message:
@@ -203,12 +250,15 @@ class ScheddCore:
             case ClaimClosed():
                 self.shadows.on_claim_closed(link, message, now)
             case Resume():
-                self.shadows.on_resume(link, message, now)
+                self.shadows.on_resume(
+                    link, replace(message, startd=name_in(message.via, message.startd)), now
+                )
 
     def wind_down(self, now: Now, *, vacate: bool) -> None:
         """Start no more jobs; with `vacate`, ask those that run to leave."""
         if self.shadows.taking_jobs:
             self.shadows.taking_jobs = False
+            self.elsewhere.flock.stir()
             self.queue.effects.append(ToCollector(self._classes.no_demand()))
         if vacate:
             for job in self.shadows.running_jobs():
@@ -283,7 +333,10 @@ class ScheddCore:
         self.queue.add_clusters(list(clusters.values()), tally)
         self.journal.recover(saved.events, saved.offsets)
         for job in [job for job in self.jobs() if job.run]:
-            self.shadows.recover(job, now)
+            if job.run and job.run.delegate:
+                self.elsewhere.recover(job, job.run)
+            else:
+                self.shadows.recover(job, now)
         self._arrivals.place(list(self.jobs()), now, recovered=True)
 
 

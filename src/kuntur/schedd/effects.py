@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kuntur.classad import AdText
 from kuntur.schedd.model import Run, Unborn
 from kuntur.wire.messages.base import Message
+from kuntur.wire.messages.grid import GridOrder
 
 LOCAL_LINK = 0  # stands for the schedd's own starters
 
@@ -59,6 +60,15 @@ class HangUp(NamedTuple):
 
 class ToCollector(NamedTuple):
     message: Message
+    pool: str = ""  # one of FLOCK_TO, or else the schedd's own
+
+
+class ToGridManager(NamedTuple):
+    """Answer an order with `Grid.on_report`, whatever happens. None lets the process go."""
+
+    owner: str
+    resource: str
+    order: GridOrder | None
 
 
 class Append(NamedTuple):
@@ -81,7 +91,7 @@ class Note(NamedTuple):
     about_run: bool = False
 
 
-Effect = ToStartd | HangUp | ToCollector | Append | ForgetFiles | Note
+Effect = ToStartd | HangUp | ToCollector | ToGridManager | Append | ForgetFiles | Note
 
 
 @dataclass(slots=True)

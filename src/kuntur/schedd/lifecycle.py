@@ -138,6 +138,14 @@ class Lifecycle:
         self._queue.touch(job)
         self._send_stop(job)
 
+    def disown(self, job: Job, now: Now) -> None:
+        """End a run that was in another's hands, with nothing to account for."""
+        job.run = None
+        self._queue.touch(job)
+        if job.status == Status.REMOVED:
+            self._journal.record(job, Event.ABORT, now.wall)
+        self.place(job, now)
+
     def edit(self, job: Job, changes: AdText, now: Now) -> None:
         job.ad.update(changes)
         self._classes.discard(job)

@@ -18,6 +18,7 @@ Counts = list[int]  # indexed by JobStatus
 ACTIVE = (Status.RUNNING, Status.SUSPENDED)
 FINISHED = (Status.COMPLETED, Status.REMOVED)
 ON_ACCESS_POINT = (Universe.LOCAL, Universe.SCHEDULER)
+WITHOUT_SLOT = (*ON_ACCESS_POINT, Universe.GRID)
 
 
 def no_counts() -> Counts:
@@ -36,6 +37,10 @@ class Run(msgspec.Struct, omit_defaults=True):
     started: bool = False
     stop: Cause | None = None
     stop_fast: bool = False
+    # Of a run that is in another's hands. Then `startd` is the resource or route, and `claim` its key there.
+    delegate: str = ""
+    remote_id: str = ""
+    result: AdText | None = None  # once its files are home
 
 
 class Unborn(msgspec.Struct):

@@ -11,7 +11,7 @@ from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd.activity import Activity, Sample
 from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Changes, Effect, ForgetFiles, JobRow
-from kuntur.schedd.model import ON_ACCESS_POINT, Cluster, Counts, Job, no_counts
+from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Counts, Job, no_counts
 
 Tally = dict[tuple[str, str, int], int]  # jobs by owner, submitter and status
 
@@ -26,6 +26,8 @@ class Queue:
         self.hungry: dict[int, Cluster] = {}  # clusters that may have room for their unborn jobs
         self.spent_factories: list[Cluster] = []  # that have left the queue, and are owed their last event
         self.effects: list[Effect] = []  # to be performed at once
+        self.watched: set[Job] = set()  # that run elsewhere, or are routed copies
+        self.stirred: dict[Job, None] = {}  # those of them that have changed
         self.changes = Changes()
         self.activity = Activity()
         self._domain = domain
@@ -68,6 +70,8 @@ class Queue:
     def touch(self, job: Job) -> None:
         """The job goes into the next commit."""
         self._touched[job] = None
+        if job in self.watched:
+            self.stirred[job] = None
 
     def touch_unborn(self, cluster: Cluster) -> None:
         self._touched_clusters[cluster] = None
@@ -154,7 +158,7 @@ class Queue:
     def _submitter_of(self, job: Job) -> str:
         """Whose share the job counts against; for one that needs no slot, its universe."""
         universe = job.ad.get_int("JobUniverse", Universe.VANILLA)
-        if universe in ON_ACCESS_POINT:
+        if universe in WITHOUT_SLOT:
             return Universe(universe).name
         if group := job.ad.get_str("AccountingGroup"):
             return sys.intern(f"{sendable(group)}@{self._domain}")

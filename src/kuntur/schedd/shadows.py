@@ -31,6 +31,7 @@ LONGEST_LEASE_SECONDS = 365 * 86400.0
 LEASE_MARGIN_SECONDS = 2.0
 LEASE_MARGIN_FACTOR = 1.001
 MAX_REMEMBERED_FITS = 1000
+VIA = " via "  # a machine of another pool is "NAME via POOL", since ours may have one of that name
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +54,11 @@ class Machine:
     heard: float
     link: int | None = None
     claims: dict[str, Claim] = field(default_factory=dict)
+    pool: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pool = _origin(self.name)[1]
+
     typical_slot: ClassAd | None = None
 
     def slot_ad(self, texts: AdText) -> ClassAd:
@@ -73,6 +79,7 @@ class Shadows:
         self.match_key = hmac.digest(key, b"matches", "sha256")
         self.local = Machine(host, "", 0.0, LOCAL_LINK)
         self.taking_jobs = True
+        self.pools = {""}  # whose machines are given jobs
         self.barred: set[str] = set()  # ids of tokens
         self.due: float | None = None
         self._queue, self._classes, self._lifecycle, self._runs = queue, classes, lifecycle, runs
@@ -93,6 +100,10 @@ class Shadows:
         machine = self._machines.setdefault(run.startd, Machine(run.startd, run.incarnation, now.steady))
         machine.claims[run.claim] = Claim(run.claim, machine, job=job)
         self._expect_by(_lease_end(machine, run))
+
+    def key_for(self, pool: str) -> bytes:
+        """Each pool makes its claims' secrets from a key of its own."""
+        return hmac.digest(self.match_key, pool.encode(), "sha256") if pool else self.match_key
 
     def running_jobs(self, *, reachable_only: bool = False) -> list[Job]:
         machines = self._by_link.values() if reachable_only else [self.local, *self._machines.values()]
@@ -224,14 +235,14 @@ class Shadows:
             if machine.claims:
                 self._queue.effects += [
                     Note(f"lost contact with {machine.name}"),
-                    ToCollector(WatchStartd(machine.name)),
+                    _watch(machine),
                 ]
             else:
                 del self._machines[machine.name]
 
     def on_collector_connected(self) -> None:
         missing = [machine for machine in self._machines.values() if machine.link is None]
-        self._queue.effects += [ToCollector(WatchStartd(machine.name)) for machine in missing]
+        self._queue.effects += [_watch(machine) for machine in missing]
 
     def on_incarnation(self, startd: str, incarnation: str, now: Now, *, hearsay: bool = False) -> None:
         """A startd sweeps up before it says who it is, so nothing of an earlier one still runs."""
@@ -260,7 +271,7 @@ class Shadows:
     # Claims
 
     def _give_next_job(self, claim: Claim, now: Now) -> None:
-        while self.taking_jobs and self.barred.isdisjoint(claim.tokens):
+        while self.taking_jobs and claim.machine.pool in self.pools and self.barred.isdisjoint(claim.tokens):
             classes = self._classes.by_submitter.get(claim.submitter, {}).values()
             heads = [job_class.head() for job_class in classes if self._fits(claim, job_class)]
             if not heads:
@@ -350,14 +361,30 @@ class Shadows:
         self.due = min(steady, self.due or steady)
 
     def _is_genuine(self, startd: str, opened: ClaimOpened) -> bool:
+        name, pool = _origin(startd)
         secret = claim_secret(
-            self.match_key, opened.claim, opened.submitter, startd, tokens_in(opened.secret)
+            self.key_for(pool), opened.claim, opened.submitter, name, tokens_in(opened.secret)
         )
         return hmac.compare_digest(opened.secret, secret)
 
     def _ticket(self, run: RunId) -> str:
         name = f"{run.cluster}.{run.proc}.{run.attempt}"
         return f"{name}.{blake2b(name.encode(), key=self._ticket_key, digest_size=16).hexdigest()}"
+
+
+def name_in(pool: str, startd: str) -> str:
+    return f"{startd}{VIA}{pool}" if pool else startd
+
+
+def _origin(name: str) -> tuple[str, str]:
+    """A machine's own name, and its pool."""
+    startd, via, pool = name.rpartition(VIA)
+    return (startd, pool) if via else (name, "")
+
+
+def _watch(machine: Machine) -> ToCollector:
+    startd, pool = _origin(machine.name)
+    return ToCollector(WatchStartd(startd), pool)
 
 
 def _lease_end(machine: Machine, run: Run) -> float:

@@ -27,7 +27,18 @@ from kuntur.errors import KunturError
 from kuntur.jobs.codes import Status
 from kuntur.schedd.committer import Committer
 from kuntur.schedd.core import ScheddCore
-from kuntur.schedd.effects import LOCAL_LINK, Append, Effect, ForgetFiles, HangUp, Note, ToCollector, ToStartd
+from kuntur.schedd.effects import (
+    LOCAL_LINK,
+    Append,
+    Effect,
+    ForgetFiles,
+    HangUp,
+    Note,
+    ToCollector,
+    ToGridManager,
+    ToStartd,
+)
+from kuntur.schedd.elsewhere.shell import ElsewhereShell
 from kuntur.schedd.files import FileService
 from kuntur.schedd.garbage import keep_pauses_short
 from kuntur.schedd.history_file import HistoryFile, HistorySettings
@@ -38,7 +49,7 @@ from kuntur.wire.access import Caller
 from kuntur.wire.link import Link
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import Resume, ToSchedd
-from kuntur.wire.messages.pool import Barred, Incarnation, Significant
+from kuntur.wire.messages.pool import Barred, Incarnation, Overflow, Significant
 from kuntur.wire.messages.runs import Answer
 
 LAST_WRITES_SECONDS = 3.0
@@ -85,10 +96,11 @@ class Schedd(Daemon):
         self._uplink = Uplink(
             self,
             on_connect=self._on_collector_connected,
-            incoming=Significant | Incarnation | Barred,
+            incoming=Significant | Overflow | Incarnation | Barred,
             on_message=self._on_collector_message,
             match_key=self._core.shadows.match_key,
         )
+        self._elsewhere = ElsewhereShell(self, self._core, self._committer, self._wake)
         log.info(
             "%d jobs are in the queue; listening on %s", sum(self._core.queue.counts), self.server.address
         )
@@ -119,6 +131,7 @@ class Schedd(Daemon):
         self._committer.history_file.settings = history_file
         self._files.reconfigure(config)
         self._local.reconfigure(config)
+        self._elsewhere.reconfigure(config)
         self._wake()
 
     def stop(self, how: Shutdown) -> None:
@@ -130,7 +143,9 @@ class Schedd(Daemon):
 
     async def close(self) -> None:
         self._cedar.close()
-        await asyncio.gather(self._local.close(), self._files.close(), self._uplink.close())
+        await asyncio.gather(
+            self._local.close(), self._files.close(), self._uplink.close(), self._elsewhere.close()
+        )
         self._is_closed = True
         self._alarm.cancel()
         await self._loop.run_in_executor(self._thread, self._committer.store.close)
@@ -181,7 +196,7 @@ class Schedd(Daemon):
         self._core.on_collector_connected()
         self._wake()
 
-    def _on_collector_message(self, message: Significant | Incarnation | Barred) -> None:
+    def _on_collector_message(self, message: Significant | Overflow | Incarnation | Barred) -> None:
         self._core.on_collector_message(message, now())
         self._wake()
 
@@ -220,8 +235,12 @@ class Schedd(Daemon):
                 in_background(self._append(effect))
             case ForgetFiles(cluster, proc):
                 self._files.forget(cluster, proc)
-            case ToCollector(message):
+            case ToCollector(message, ""):
                 self._uplink.send(message)
+            case ToCollector(message, pool):
+                self._elsewhere.send(pool, message)
+            case ToGridManager():
+                self._elsewhere.managers.perform(effect)
             case HangUp(number):
                 if number in self._links:
                     self._links[number].close()

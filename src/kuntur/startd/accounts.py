@@ -16,7 +16,14 @@ def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
     if uid == 0 and claim.schedd.local:
         return None
     domain = job.get_str("User", "").rpartition("@")[2].lower()
-    if uid and domain == machine.policy.uid_domain.lower() and _speaks_for(machine, claim.schedd, domain):
+    if (guest := claim.offer.guest) and machine.uid_of(guest) and guest != "nobody":
+        return guest
+    if (
+        uid
+        and not guest
+        and domain == machine.policy.uid_domain.lower()
+        and _speaks_for(machine, claim.schedd, domain)
+    ):
         return owner
     slot, users = claim.slot, machine.policy.slot_users
     account = users.get(slot.short_name) or users.get(f"slot{slot.plan.number}") or "nobody"

@@ -109,7 +109,7 @@ def _describe_claim(machine: Machine, ad: ClassAd, claim: Claim) -> None:
     ad.set("RemoteUser", offer.submitter)
     ad.set("RemoteOwner", (claim.run.job if claim.run else job).get_str("User", offer.submitter))
     ad.set("RemoteScheddName", offer.schedd)
-    ad.set("ClientMachine", offer.schedd.rpartition("@")[2])
+    ad.set("ClientMachine", offer.schedd.rpartition("/")[2].rpartition("@")[2])
     ad.set("TotalClaimRunTime", int(machine.now.steady - claim.opened.steady))
     if job.get_str("AccountingGroup"):
         ad.set("AccountingGroup", offer.submitter)

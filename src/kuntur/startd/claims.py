@@ -114,10 +114,10 @@ def dismiss_successor(machine: Machine, successor: Successor) -> None:
 
 
 def _schedd_for(machine: Machine, offer: Offer) -> Schedd:
-    key = f"{offer.schedd} {offer.fingerprint}".strip()
+    key = f"{offer.schedd} {offer.fingerprint} {offer.via}".strip()
     schedd = machine.schedds.get(key)
     if schedd is None:
-        schedd = machine.schedds[key] = Schedd(key, offer.schedd, "")
+        schedd = machine.schedds[key] = Schedd(key, offer.schedd, "", via=offer.via)
     elif schedd.address != offer.address:
         # It has moved, and must hear of its older claims on the new link too.
         machine.effects.append(HangUp(key))

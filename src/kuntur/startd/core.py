@@ -59,7 +59,7 @@ class StartdCore:
 
     def on_collector_up(self, now: Now) -> None:
         machine = self._at(now)
-        machine.answers, machine.changed = [], dict.fromkeys(machine.slots)
+        machine.changed |= dict.fromkeys(machine.slots)  # other collectors are still owed what has gone
         ads.publish(machine)
 
     def on_collector_message(self, message: FromCollector, now: Now) -> None:

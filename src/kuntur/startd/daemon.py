@@ -108,12 +108,19 @@ class Startd(Daemon):
         self._sensors = Sensors(config.get_list("CONSOLE_DEVICES"))
         self._alarm = Alarm(self._on_time)
         self._closing = False
-        self._uplink = Uplink(
-            self,
-            on_connect=self._on_collector_up,
-            incoming=FromCollector,
-            on_message=self._on_collector_message,
-        )
+        further = [
+            (config, address) for address in list(dict.fromkeys(config.get_list("COLLECTOR_HOST")))[1:]
+        ]
+        self._uplinks = [
+            Uplink(
+                self,
+                on_connect=self._on_collector_up,
+                incoming=FromCollector,
+                on_message=self._on_collector_message,
+                foreign=foreign,
+            )
+            for foreign in (None, *further)
+        ]
         self._cron = Cron(self._on_cron_output)
         self._cron.configure(probes)
         self.server.operation("slots", requests.Slots, self._slots)
@@ -169,7 +176,7 @@ class Startd(Daemon):
     async def close(self) -> None:
         self._closing = True
         self._alarm.cancel()
-        await self._uplink.close()
+        await asyncio.gather(*(uplink.close() for uplink in self._uplinks))
         await self._starters.close()
         for link in self._links.values():
             link.hang_up()
@@ -192,7 +199,8 @@ class Startd(Daemon):
             case effects.TellStarter():
                 self._claim_starters[effect.claim].send(effect.message)
             case effects.TellCollector():
-                self._uplink.send(effect.message)
+                for uplink in self._uplinks:
+                    uplink.send(effect.message)
             case effects.SpawnStarter():
                 self._spawn(effect.claim)
             case effects.CloseStarter():

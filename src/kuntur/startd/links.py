@@ -24,7 +24,9 @@ def on_up(machine: Machine, schedd: Schedd, local: bool) -> None:
         expire(machine, claim)
     claims = [claim for claim in schedd.claims.values() if not claim.closed]
     listed = [announcement(machine, claim) for claim in claims]
-    machine.tell_schedd(schedd, Resume(machine.name, machine.incarnation, machine.now.steady, listed))
+    machine.tell_schedd(
+        schedd, Resume(machine.name, machine.incarnation, machine.now.steady, listed, schedd.via)
+    )
     for claim in claims:
         _repeat_reports(machine, claim)
     schedd.missed_a_loss = False

@@ -153,6 +153,7 @@ class Schedd:
     name: str
     address: str
     claims: dict[str, Claim] = field(default_factory=dict)
+    via: str = ""  # what it calls this pool, if it flocks here
     connected: bool = False
     local: bool = False
     resumed_at: float = 0.0

@@ -137,6 +137,11 @@ class Recipe:
             *_STEPS,
             *(_bind(direct.set_direct, command) for command in commands),
             *(_bind(resources.set_custom_request, key) for key in keys if resources.is_custom_request(key)),
+            *(
+                _bind(universe.set_remote, key)
+                for key in keys
+                if key.startswith("remote_") and key not in BY_NAME
+            ),
         ):
             self._run(step, overridden)
         for key, name in named.items():

@@ -14,6 +14,7 @@ from kuntur.wire.address import LOOPBACK, is_loopback, split_address
 from kuntur.wire.levels import ADVERTISING, GRANTABLE, OF_DAEMONS, included_in, including, spelled
 from kuntur.wire.messages.base import Record
 from kuntur.wire.operations import ON_JOBS, OPERATIONS, SUBMISSIONS, Level
+from kuntur.wire.trust.abroad import GUEST_SUFFIX
 
 if TYPE_CHECKING:
     from kuntur.config import Config
@@ -84,6 +85,8 @@ class Access:
         self._of_local_users = included_in([Level.WRITE if serves_local_users else Level.READ])
         self._allow, self._deny = _lists(config, "ALLOW"), _lists(config, "DENY")
         entries = [entry for table in (self._allow, self._deny) for each in table.values() for entry in each]
+        self._flock_from = _entries(config, "FLOCK_FROM") if config.subsystem == "COLLECTOR" else []
+        entries += self._flock_from
         self._listed_names = {entry.host_name for entry in entries} - {""}
         self._own_names = {LOOPBACK}
         if entries:
@@ -123,6 +126,10 @@ class Access:
 
     def check(self, caller: Caller, operation: str) -> None:
         self.require(caller, OPERATIONS[operation], operation)
+        if operation == "link/flock":
+            self._check_flocking(caller)
+        elif operation == "link/schedd" and caller.domain.endswith(GUEST_SUFFIX):
+            raise Denied(f"the token of {caller} is for flocking only", remedy="See: kuntur invite --submit")
         if self._as_root and caller.uid is None and operation in ON_JOBS:
             self._check_account(caller, must_exist=operation in SUBMISSIONS)
 
@@ -165,6 +172,17 @@ class Access:
             f"{knob} is not set, which leaves it to the pool's owner and to tokens with that scope",
             f"The owner can list you in {knob}. Or start a pool of your own with: kuntur up",
         )
+
+    def _check_flocking(self, caller: Caller) -> None:
+        level, remedy = Level.ADVERTISE_SCHEDD, "Have this pool's owner run: kuntur invite --flock"
+        is_listed = self._first_match({level: self._flock_from}, [level], caller)
+        if not is_listed and not caller.domain.endswith(GUEST_SUFFIX):
+            raise Denied(
+                f"{caller} on {caller.host} was not invited to flock, and is not in FLOCK_FROM", remedy=remedy
+            )
+        # On this host the kernel vouches for the caller, and FLOCK_FROM stands for the missing scope.
+        if caller.uid is None or self._first_match(self._deny, _denied_by(level), caller):
+            self.require(caller, level, "flocking")
 
     def _standing_of(self, uid: int) -> frozenset[Level]:
         return _EVERYTHING if uid in self._owners else self._of_local_users
@@ -218,8 +236,14 @@ def _lists(config: Config, kind: str) -> dict[Level, list[Entry]]:
         for general in (f"{kind}_{level.value}", f"HOST{kind}_{level.value}"):
             special = f"{general}_{config.subsystem}"
             knob = special if config.get(special) else general
-            for text in config.get_list(knob):
-                from kuntur.wire.entries import Entry
-
-                table.setdefault(level, []).append(Entry(config, knob, text))
+            if entries := _entries(config, knob):
+                table.setdefault(level, []).extend(entries)
     return table
+
+
+def _entries(config: Config, knob: str) -> list[Entry]:
+    if not (texts := config.get_list(knob)):
+        return []
+    from kuntur.wire.entries import Entry
+
+    return [Entry(config, knob, text) for text in texts]

@@ -53,7 +53,7 @@ def listener_socket(host: str, port: int) -> str:
 
 
 def daemon_socket(config: Config, subsystem: str) -> tuple[str, int]:
-    """The local socket of one of this installation's daemons, and the uid that the installation belongs to."""
+    """The local socket of one of this installation's daemons, and the uid that it belongs to."""
     folder = os.stat(config.require("LOCK"))
     return f"\0kuntur/{folder.st_dev:x}.{folder.st_ino:x}/{subsystem.lower()}", folder.st_uid
 
@@ -67,7 +67,7 @@ def socket_at(config: Config, address: str) -> str:
 def pinned_authority(config: Config, address: str) -> str:
     """The fingerprint of the authority at `address`, if this installation has joined that pool."""
     pinned = config.get("COLLECTOR_FINGERPRINT")
-    return pinned if pinned and address in config.get_list("COLLECTOR_HOST") else ""
+    return pinned if pinned and address in config.get_list("COLLECTOR_HOST")[:1] else ""
 
 
 def peer_uid(connection: _socket.socket) -> int:

@@ -40,6 +40,7 @@ OPERATIONS: dict[str, Level] = {
     "relay": Level.READ,  # the target checks the relayed operation
     "link/master": Level.ADVERTISE_MASTER,
     "link/schedd": Level.ADVERTISE_SCHEDD,
+    "link/flock": Level.READ,  # and an invitation to flock, or a place in FLOCK_FROM
     "link/startd": Level.ADVERTISE_STARTD,
     "link/negotiator": Level.NEGOTIATOR,
     "invite": Level.ADMINISTRATOR,
@@ -71,8 +72,13 @@ OPERATIONS: dict[str, Level] = {
     "tail": Level.WRITE,
     "spool": Level.WRITE,
     "retrieve": Level.WRITE,
+    "elsewhere": Level.READ,
+    "visa": Level.WRITE,
+    "route": Level.ADMINISTRATOR,
     "link/claims": Level.SECRET,
     "sandbox": Level.SECRET,
+    # Job router
+    "routes": Level.READ,
     # Startd
     "slots": Level.READ,
     "vacate": Level.ADMINISTRATOR,

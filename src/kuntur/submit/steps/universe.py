@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 
 from kuntur.classad import quote
+from kuntur.errors import KunturError
+from kuntur.submit.commands import BY_NAME
 from kuntur.submit.quoting import split_list, strip_quotes
 from kuntur.submit.values import url_scheme
 
@@ -26,17 +28,18 @@ NUMBERS = {
 }
 _NOT_RUN = {
     "docker": "Use `universe = container`, which runs the same image with Apptainer.",
-    "grid": "Submit it as a vanilla job, or to the other system directly.",
     "java": "Use the vanilla universe, with java as the executable.",
     "parallel": "A job runs on one machine; ask for its cores with request_cpus in the vanilla universe.",
     "vm": "Use `universe = container` with an image.",
 }
 _GRID_TYPES = ("condor", "batch", "arc", "ec2", "gce", "azure", "pbs", "lsf", "sge", "slurm")
+_GRID_TYPES_NOT_RUN = ("arc", "gce", "azure", "pbs", "lsf", "sge")
 _BY_NUMBER = {str(number): name for name, number in reversed(NUMBERS.items())}
 
 
 def universe(job: Draft) -> str:
-    return _named(job, "universe", job.context.knobs.get("DEFAULT_UNIVERSE", "vanilla"))
+    default = "grid" if job.text("grid_resource") else job.context.knobs.get("DEFAULT_UNIVERSE", "vanilla")
+    return _named(job, "universe", default)
 
 
 def _named(job: Draft, command: str, default: str) -> str:
@@ -61,6 +64,8 @@ def set_universe(job: Draft) -> None:
         _set_parallel(job)
     elif name == "grid":
         _set_grid(job)
+    elif job.text("grid_resource"):
+        job.warn("grid_resource", f"it has no effect in the {name} universe", "Remove the `universe` line.")
 
 
 def _set_parallel(job: Draft) -> None:
@@ -87,9 +92,34 @@ def _set_grid(job: Draft) -> None:
             "the grid universe needs a grid_resource that opens with a known type",
             f"The types are: {', '.join(_GRID_TYPES)}.",
         )
+    if grid_type(job) in _GRID_TYPES_NOT_RUN:
+        cause = f"Kuntur cannot send jobs to a grid resource of the type {grid_type(job)}"
+        if not job.context.options.dry_run:
+            raise job.error("grid_resource", cause, "Submit them to that system directly.")
+        job.warn("grid_resource", cause, kind="unsupported")
+    if grid_type(job) == "condor" and len(job.text("grid_resource").split()) != 3:
+        raise job.bad_value(
+            "grid_resource", "must name a schedd and its pool", "Write: condor SCHEDD CENTRAL_MANAGER"
+        )
     job.ad["GridResource"] = quote(job.text("grid_resource"))
     if job.text("remote_universe"):
         job.ad["Remote_JobUniverse"] = str(NUMBERS[_named(job, "remote_universe", "")])
+
+
+def set_remote(job: Draft, key: str) -> None:
+    """A forwarded job's remote_NAME, written without the plus."""
+    if grid_type(job) != "condor" or not key.isidentifier() or not key.isascii():
+        return
+    name, rest = job.settings[key].name, key.removeprefix("remote_")
+    if rest in BY_NAME and (attribute := BY_NAME[rest].attribute).lower() != rest:
+        job.warn(key, f"{name} sets nothing in the other pool", f"Name the attribute: remote_{attribute}")
+        return
+    text = job.text(key)
+    try:
+        is_word = rest in ("shouldtransferfiles", "whentotransferoutput") and text.isidentifier()
+        job.ad[name] = quote(text) if is_word else job.expression(key) or "undefined"
+    except KunturError:
+        job.ad[name] = quote(text)  # a path, for one
 
 
 def image(job: Draft) -> str:

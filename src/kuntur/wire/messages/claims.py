@@ -43,6 +43,7 @@ class Resume(Message, frozen=True):
     incarnation: str
     stamp: float
     claims: list[ClaimOpened]
+    via: str = ""  # the pool that the schedd flocked to, as its offers name it
 
 
 class Ping(Message, frozen=True):

@@ -7,7 +7,7 @@ pool never fills the link's buffer. Changes to what was already sent travel in b
 from __future__ import annotations
 
 from kuntur.wire.messages.base import AdText, Message
-from kuntur.wire.messages.pool import Advertise, Demand, Hello, OfferAnswer, OrderReply, Significant
+from kuntur.wire.messages.pool import Advertise, Demand, Hello, OfferAnswer, OrderReply, Overflow, Significant
 
 
 class Slots(Message, frozen=True):
@@ -62,4 +62,6 @@ class EndClaimAt(Message, frozen=True):
 
 
 ToNegotiator = Slots | StartdGone | ScheddDemand | ScheddGone | SnapshotPaused | SnapshotEnded
-FromNegotiator = Hello | Advertise | OrderReply | Significant | ContinueSnapshot | Match | EndClaimAt
+FromNegotiator = (
+    Hello | Advertise | OrderReply | Significant | ContinueSnapshot | Match | EndClaimAt | Overflow
+)

@@ -17,6 +17,7 @@ class Hello(Message, frozen=True):
     address: str = ""  # a schedd's, as are the next two
     fingerprint: str = ""
     match_key: bytes = b""  # claim secrets are made from it
+    via: str = ""  # what a flocking schedd calls this pool
 
 
 class OfferAnswer(Record, frozen=True):
@@ -72,6 +73,14 @@ class Demand(Message, frozen=True):
     settled: list[str] = []  # claims that reached the schedd, and that these counts allow for
     snapshot: bool = False  # forget all earlier classes
     significant_version: int = 0  # the Significant that these classes were formed under
+    flocks: bool = False  # the schedd wants an Overflow
+
+
+class Overflow(Message, frozen=True):
+    """The negotiator's answer: how many jobs of each class it cannot place now. It replaces the last."""
+
+    schedd: str
+    counts: dict[int, int] = {}
 
 
 class WatchStartd(Message, frozen=True):
@@ -116,6 +125,8 @@ class Offer(Message, frozen=True):
     job: AdText  # the class's ad
     preempts: list[str] = []  # claims that are to end first, and whose room this one then takes
     accounting: AdText = {}  # attributes that the claimed slot's ad must carry, for the negotiator to read
+    via: str = ""  # from the schedd's Hello, and for the Resume
+    guest: str = ""  # the account for the jobs of a schedd that may not choose one
 
 
 class EndClaim(Message, frozen=True):

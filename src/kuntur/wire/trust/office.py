@@ -14,6 +14,7 @@ from kuntur.errors import KunturError
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.levels import level_named, spelled
 from kuntur.wire.operations import Level
+from kuntur.wire.trust.abroad import FLOCK, FORWARD, GUEST_SUFFIX
 from kuntur.wire.trust.certificates import Authority
 from kuntur.wire.trust.ledger import MAX_INVITATIONS, Invitation, Issued, Ledger, changing_ledger, read_ledger
 from kuntur.wire.trust.requests import InviteRequest, JoinRequest, RevokeRequest, TokenRequest, VouchRequest
@@ -26,8 +27,10 @@ SCOPES_OF_ROLE = {
     "execute": {Level.READ, Level.ADVERTISE_MASTER, Level.ADVERTISE_STARTD},
     "submit": {Level.READ, Level.ADVERTISE_MASTER, Level.ADVERTISE_SCHEDD},
     "client": {Level.READ, Level.WRITE},
+    FLOCK: {Level.READ, Level.ADVERTISE_SCHEDD},
+    FORWARD: {Level.READ, Level.WRITE},
 }
-_FLAGS = {"execute": "--execute", "submit": "--submit", "client": "--client USER"}
+_FLAGS = {role: f"--{role}" for role in SCOPES_OF_ROLE} | {"client": "--client USER"}
 _NEW_LINE = "Ask the pool's owner for a new line from: kuntur invite"
 
 
@@ -68,9 +71,9 @@ class Office:
 
     def invite(self, request: InviteRequest, domain: str) -> dict[str, object]:
         identity = request.user if "@" in request.user or not request.user else f"{request.user}@{domain}"
-        if identity or "client" in request.roles:
-            if set(request.roles) != {"client"}:
-                raise KunturError("an invitation is either for machines or for one user")
+        if identity or not {"execute", "submit"}.issuperset(request.roles):
+            if set(request.roles) not in ({"client"}, {FLOCK}, {FORWARD}):
+                raise KunturError("an invitation is either for machines, for one user or for one pool")
             check_identity(identity)
         expiry(request.token_lifetime)
         secret, expires = os.urandom(16).hex(), expiry(request.lifetime) or 0
@@ -99,6 +102,8 @@ class Office:
             scopes = frozenset(level for role in roles for level in SCOPES_OF_ROLE[role])
             machine = "" if invitation.identity else self._free_name(ledger, request.machine)
             identity = invitation.identity or f"condor@{machine}"
+            if roles == [FLOCK]:
+                identity = _guest_identity(ledger, identity.partition("@")[0], request.machine)
             terms = Terms(identity, scopes, expiry(invitation.token_lifetime), machine=machine)
             token = self._record(ledger, terms)
         return {"token": token, "identity": identity, "machine": machine, "roles": roles}
@@ -162,6 +167,13 @@ class Office:
         first, dot, rest = wanted.partition(".")
         names = (f"{first}-{number}{dot}{rest}" if number > 1 else wanted for number in count(1))
         return next(name for name in names if name.lower() not in taken)
+
+
+def _guest_identity(ledger: Ledger, account: str, host: str) -> str:
+    """Its domain tells one guest from another."""
+    taken = {each.identity.partition("@")[2] for each in ledger.tokens if not each.revoked}
+    domains = (f"{host[:200]}{f'-{number}' if number > 1 else ''}{GUEST_SUFFIX}" for number in count(1))
+    return f"{account}@{next(domain for domain in domains if domain not in taken)}"
 
 
 def _valid_invitation(ledger: Ledger, request: JoinRequest) -> Invitation:

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from kuntur.wire.messages.base import Request
 
-Role = Literal["execute", "submit", "client"]
+Role = Literal["execute", "submit", "client", "flock", "forward"]
 Short = Annotated[str, Meta(max_length=400)]
 
 
