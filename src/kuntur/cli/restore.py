@@ -8,7 +8,7 @@ import time
 
 from kuntur.cli import pool_settings
 from kuntur.cli.backups import archive
-from kuntur.cli.backups.snapshot import SET_ASIDE_PREFIX, remove_tree
+from kuntur.cli.backups.snapshot import SET_ASIDE_PREFIX, discard, give
 from kuntur.cli.command import Arguments, warn
 from kuntur.cli.views.output import printable
 from kuntur.client.connection import Endpoint, Unreachable
@@ -101,24 +101,24 @@ def _check_empty(spool: str, replace: bool) -> None:
 def _restore(path: str, spool: str) -> archive.Manifest:
     """While the folder RESTORING is there, the spool is half old and half new, and no master takes it."""
     unpacked, arriving = f"{spool}/{_UNPACKING}", f"{spool}/{spool_format.RESTORING}"
-    remove_tree(unpacked)
+    discard(unpacked)
     os.mkdir(unpacked, 0o700)
     try:
-        if os.geteuid() == 0:
-            os.chown(unpacked, os.stat(spool).st_uid, os.stat(spool).st_gid)
+        give(unpacked, os.stat(spool))
         manifest = archive.unpack(path, unpacked)
         spool_format.check_format(unpacked)
         os.makedirs(arriving, exist_ok=True)
         sync_folder(spool)
         if old := _contents(spool):
             aside = tempfile.mkdtemp(prefix=time.strftime(f"{SET_ASIDE_PREFIX}%Y%m%dT%H%M%S-"), dir=spool)
+            give(aside, os.stat(spool))
             _move(old, spool, aside)
             print(f"What the spool held is now in {aside}")
         _move(_contents(unpacked), unpacked, spool)
         os.rmdir(arriving)
         sync_folder(spool)
     finally:
-        remove_tree(unpacked)
+        discard(unpacked)
     return manifest
 
 

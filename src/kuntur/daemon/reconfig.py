@@ -14,13 +14,13 @@ from kuntur.daemon import overrides
 from kuntur.errors import KunturError
 from kuntur.wire.messages.base import Request
 
-_LISTENING = ("NETWORK_INTERFACE", "COLLECTOR_HOST", "COLLECTOR_PORT")
+_LISTENING = ("NETWORK_INTERFACE", "COLLECTOR_HOST", "COLLECTOR_PORT", "USE_LOCAL_SOCKETS")
 # What a daemon reads only as it starts, besides its name.
 RESTART_KNOBS = {
     "ALL": ("LOCK", "SPOOL", "FULL_HOSTNAME", "MAX_FILE_DESCRIPTORS", *_LISTENING),
     "MASTER": ("ENABLE_KERNEL_TUNING",),
-    "SCHEDD": ("EXECUTE", "SHARED_PORT_PORT"),
-    "STARTD": ("EXECUTE",),
+    "SCHEDD": ("EXECUTE", "LOCAL_UNIV_EXECUTE", "SHARED_PORT_PORT"),
+    "STARTD": ("EXECUTE", "SINGULARITY", "ENABLE_URL_TRANSFERS", "FILETRANSFER_PLUGINS"),
 }
 PINNED_ORIGIN = "<Kept until restart>"
 

@@ -21,6 +21,7 @@ from kuntur.daemon import backup_lock, spool_format
 from kuntur.errors import KunturError
 from kuntur.master import instance
 from kuntur.schedd.store import FILE_NAME as QUEUE
+from kuntur.starter import scratch
 from kuntur.transfer.worker.spool import FOLDER as FILES
 from kuntur.transfer.worker.spool import latest_checkpoint
 
@@ -46,10 +47,10 @@ def snapshot_of(config: Config) -> Iterator[Snapshot]:
     try:
         with ExitStack() as cleanup:
             cleanup.enter_context(backup_lock.backing_up(spool))
-            remove_tree(staging)  # what a killed backup left
-            cleanup.callback(remove_tree, staging)
+            discard(staging)  # what a killed backup left
+            cleanup.callback(discard, staging)
             os.mkdir(staging, 0o700)
-            _give(staging, os.stat(spool))  # the schedd writes there
+            give(staging, os.stat(spool))  # the schedd writes there
             is_live, jobs = _copy_databases(config, spool, staging)
             for name in os.listdir(spool):
                 if name == FILES:
@@ -156,7 +157,7 @@ def _link_job(source: str, copy: str) -> None:
         _link_tree(latest, linked := f"{copy}/{os.path.basename(latest)}")
         if latest_checkpoint(source) == latest:
             break
-        remove_tree(linked)
+        discard(linked)
     else:
         raise KunturError(
             "this job stores checkpoints faster than they can be copied",
@@ -182,28 +183,23 @@ def _link_tree(source: str, copy: str) -> None:
                     os.link(source, copy, follow_symlinks=False)
                 except OSError:  # another disk, or one without hard links
                     shutil.copy2(source, copy, follow_symlinks=False)
-                    _give(copy, status)
+                    give(copy, status)
     for folder, status in reversed(folders):
-        _give(folder, status)
+        give(folder, status)
         os.chmod(folder, stat.S_IMODE(status.st_mode))
 
 
 def _copy_rights(source: str, copy: str) -> None:
     status = os.stat(source)
-    _give(copy, status)
+    give(copy, status)
     os.chmod(copy, stat.S_IMODE(status.st_mode))
 
 
-def _give(path: str, like: os.stat_result) -> None:
+def give(path: str, like: os.stat_result) -> None:
     if os.geteuid() == 0:
         os.lchown(path, like.st_uid, like.st_gid)
 
 
-def remove_tree(folder: str) -> None:
-    """A job's folders may be read-only."""
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            if not os.path.islink(path := f"{parent}/{name}"):
-                os.chmod(path, 0o700)
+def discard(folder: str) -> None:
     with suppress(FileNotFoundError):
-        shutil.rmtree(folder)
+        scratch.remove_tree(folder)

@@ -110,7 +110,12 @@ class PoolCheck:
     def _ping_master(self, ad: ClassAd) -> Answer:
         """A master listens on no port, so the collector passes the question on."""
         name, collector = ad.get_str("Name", ""), Collector(self._config).endpoint
-        relayed = {"subsystem": "MASTER", "name": name, "operation": "ping", "arguments": {}}
+        relayed: dict[str, object] = {
+            "subsystem": "MASTER",
+            "name": name,
+            "operation": "ping",
+            "arguments": {},
+        }
         return _ping(f"the master {name}", collector, "relay", relayed)
 
     def _ping_schedd(self, ad: ClassAd) -> Answer:
