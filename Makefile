@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosts test-tls simulate chaos lint docs bench
+.PHONY: demo test test-hosts test-tls test-clients fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -19,6 +19,16 @@ test-hosts: $(VENV)/.installed-dev
 
 test-tls: $(VENV)/.installed-dev
 	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile tests/scenarios
+
+# Needs root, iproute2, nftables and micromamba.
+test-clients: $(VENV)/.installed-dev
+	benchmarks/htcondor install
+	pytest tests_slow/clients
+
+FUZZ_SECONDS ?= 300
+fuzz: $(VENV)/.installed-dev
+	pip install -q --disable-pip-version-check 'atheris>=3.0,<4'
+	python tests_slow/clients/fuzz.py -max_total_time=$(FUZZ_SECONDS)
 
 SEEDS ?= 10000
 simulate: $(VENV)/.installed

@@ -75,6 +75,8 @@ def _is_plain_state(name: str) -> bool:
         _is_database(name.removesuffix("-wal").removesuffix("-shm").removesuffix("-journal"))
         or name in (*_NOT_STATE, spool_format.RESTORING, "lost+found")
         or name.startswith(SET_ASIDE_PREFIX)
+        or name.partition(".")[0] == "history"  # the schedd writes it, and its address, anew
+        or name.startswith(".schedd_address")
         or name.endswith(".part")
     )
 
