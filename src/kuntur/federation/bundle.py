@@ -75,6 +75,9 @@ def _add_commands(archive: tarfile.TarFile, versions: list[str]) -> None:
 def _add_library(archive: tarfile.TarFile, version: str) -> None:
     packages, source = _needed(), Path(kuntur.__file__).parent
     files = {str(path.relative_to(source.parent)): path for path in source.rglob("*")}
+    for name in metadata.distribution("kuntur").files or ():
+        if name.parent.suffix == ".dist-info" and name.name in ("METADATA", "entry_points.txt", "RECORD"):
+            files[str(name)] = Path(str(name.locate()))
     with tempfile.TemporaryDirectory() as downloads:
         if version == OWN_VERSION:
             files |= {str(name): Path(str(name.locate())) for each in packages for name in each.files or ()}

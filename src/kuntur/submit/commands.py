@@ -17,7 +17,11 @@ arguments args | Arguments | words | | The program's arguments, in the old or th
 environment env | Environment | words | | Variables for the job, in the old or the new quoting.
 getenv get_env | Environment | list | false | `true`, or names and patterns of the submitter's variables to copy; `!` excludes.
 universe JobUniverse | JobUniverse | choice | vanilla | vanilla, container, local, scheduler or grid.
-grid_resource GridResource | GridResource | string | | Where to forward the job, as in `condor SCHEDD POOL`. It implies the grid universe.
+grid_resource GridResource | GridResource | string | | Where to forward the job, as in `condor SCHEDD POOL` or `batch slurm`. It implies the grid universe.
+batch_queue | =BatchQueue | string | | The partition, for `batch slurm`.
+batch_project | =BatchProject | string | | The account, for `batch slurm`.
+batch_runtime | =BatchRuntime | expr | | The seconds to ask the other batch system for.
+batch_extra_submit_args | =BatchExtraSubmitArgs | string | | More arguments for its `sbatch` or `condor_submit`.
 remote_universe remote_jobuniverse | Remote_JobUniverse | choice | vanilla | Its universe there. Any other `remote_NAME` sets the attribute NAME there.
 remote_grid_resource | =Remote_GridResource | string | | Where that pool is to forward it in turn.
 initialdir initial_dir iwd job_iwd | Iwd | path | | The folder to which the job's other paths are relative.
@@ -177,11 +181,7 @@ cron_day_of_week CronDayOfWeek | CronDayOfWeek | cron | * | Days of the week, 0 
 !x509userproxy use_x509userproxy delegate_job_gsi_credentials_lifetime use_scitokens use_scitoken scitokens_file use_oauth_services use_oauth_service *_oauth_permissions* *_oauth_resource* | | string | false | Kuntur hands no credentials to jobs.
 !aws_access_key_id_file aws_secret_access_key_file aws_region s3_access_key_id_file s3_secret_access_key_file gs_access_key_id_file gs_secret_access_key_file | | string | | URLs are not signed at submission; the machine needs credentials of its own.
 !machine_count node_count | MaxHosts | int | 1 | A job runs on one machine.
-!batch_queue | =BatchQueue | string | | Kuntur does not run grid jobs.
-!batch_project | =BatchProject | string | | Kuntur does not run grid jobs.
-!batch_runtime | =BatchRuntime | expr | | Kuntur does not run grid jobs.
-!batch_extra_submit_args | =BatchExtraSubmitArgs | string | | Kuntur does not run grid jobs.
-!arc_* azure_* cloud_label_* ec2_* gce_* WantNameTag | | string | | Kuntur does not run grid jobs.
+!arc_* azure_* cloud_label_* ec2_* gce_* WantNameTag | | string | | Kuntur sends no jobs there; `condor_annex` rents machines from EC2.
 !jar_files | =JarFiles | list | | Kuntur has no Java universe.
 !java_vm_args java_vm_arguments | | words | | Kuntur has no Java universe.
 !vm_* xen_* | | string | | Kuntur does not run virtual machines.

@@ -10,6 +10,7 @@ KNOBS: tuple[Knob, ...] = (
     ("GLIDEIN_DIR", "path", "$(LOCAL_DIR)/glideins", "The folder of glideins' scripts and their stderr"),
     ("GLIDEIN_COLLECTOR", "string", None, "Where glideins find this pool, if not at its own address"),
     ("GLIDEIN_MAX_WAIT", "int", "43200", "Seconds in another system's queue before a glidein is withdrawn"),
+    ("CE_RESOURCE", "string", "batch slurm", "The grid resource to which an entry point routes its jobs"),
     # The factory
     ("FACTORY_LOG", "path", "$(LOG)/FactoryLog", "The factory's log"),
     ("FACTORY_SITES", "list", None, "The names of the sites at which the factory keeps glideins"),
