@@ -12,11 +12,11 @@ from kuntur.config.detected import personal_home
 from kuntur.errors import KunturError
 
 USAGE = """
-Usage: eval "$(kuntur env)"
-       kuntur env --json
+Usage: kuntur env [--json]
 
 Print the variables that point HTCondor's own tools, and programs that use its Python bindings, at this
 pool. They stay right when the pool is restarted, and Kuntur's commands work under them too.
+In a shell: eval "$(kuntur env)"
 
   --json   print one JSON object, and no shell commands
 """

@@ -41,7 +41,14 @@ def describe(
         text = node.inline.text
     else:
         text = f"{node.inline.text}\n\nqueue"
+    text = _without_second_queue(text)
     return Description.from_text(text, config, name=_name(node), cwd=node.folder or None, options=options)
+
+
+def _without_second_queue(text: str) -> str:
+    """HTCondor's htcondor2.dags ends each file with `queue` twice, and its DAGMan queues one job for that."""
+    head, _, last = text.rstrip().rpartition("\n")
+    return head if last == "queue" == head.rstrip().rpartition("\n")[2] else text
 
 
 def placed(remark: Remark, node: Node) -> Remark:
