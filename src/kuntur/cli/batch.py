@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from kuntur.classad import ClassAd, references
 from kuntur.cli.progress import Quiet, Tally
@@ -37,9 +37,14 @@ class Batch:
         self.unmade = 0  # jobs that late materialization had yet to make at the last look
         self._config, self._schedd = config, schedd
 
+    @property
+    def members(self) -> str:
+        """A constraint that holds for its jobs alone."""
+        return f"member(ClusterId, {{{', '.join(self.ids)}}})"
+
     def follow(self, display: Quiet, on_poll: Callable[[], None] = lambda: None) -> None:
         """Return when every job has ended, or is held with nothing to release it."""
-        pause, explained = FIRST_POLL_SECONDS, False
+        pause, explained, done = FIRST_POLL_SECONDS, False, 0
         heard = moving = time.monotonic()
         while True:
             try:
@@ -54,8 +59,8 @@ class Batch:
                 on_poll()
                 if is_over:
                     return
-                if tally.running:
-                    moving = heard
+                if tally.done != done or (not explained and self._is_at_work(tally)):
+                    done, moving = tally.done, heard
                 elif not explained and heard - moving > STALL_SECONDS:
                     explained = True
                     for job in self._schedd.jobs(ids=self.ids, constraint="JobStatus != 4", limit=1):
@@ -83,6 +88,9 @@ class Batch:
             found |= {(job.get_int("ClusterId", 0), job.get_int("ProcId", 0)): job for job in source}
         return [found[key] for key in sorted(found)]
 
+    def _is_at_work(self, tally: Tally) -> bool:
+        return tally.running > 0
+
     def _look(self) -> tuple[Tally, bool]:
         summary = self._schedd.summary(ids=self.ids, projection=["ProcId"])
         clusters, factories = summary["clusters"], [ClassAd(texts) for texts in summary["factories"]]
@@ -96,11 +104,13 @@ class Batch:
         )
         is_making = not all(ad.get_bool("JobMaterializeStalled") for ad in factories)
         tally = Tally(self.total, running, idle + self.unmade, count(Status.HELD))
-        return tally, not (running or idle or is_making or (tally.held and self._expects_release()))
+        return tally, not (running or idle or is_making or (tally.held and self._expects_release(self.ids)))
 
-    def _expects_release(self) -> bool:
+    def _expects_release(self, ids: Sequence[str] = (), constraint: str = "true") -> bool:
         wanted = ["PeriodicRelease", "PeriodicRemove", "HoldReasonCode"]
-        for job in self._schedd.jobs(ids=self.ids, constraint="JobStatus == 5", projection=wanted):
+        for job in self._schedd.jobs(
+            ids=ids, constraint=f"JobStatus == 5 && {constraint}", projection=wanted
+        ):
             is_manual = job.get_int("HoldReasonCode") == HoldCode.USER_REQUEST
             if not is_manual and (
                 job.get_bool("PeriodicRelease") or references(job, ["PeriodicRelease"]).volatile

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kuntur.cli.command import Arguments
-from kuntur.config import load_config
+from kuntur.config import Config, load_config
 from kuntur.config.check import Finding as ConfigFinding
 from kuntur.config.check import check_config
+from kuntur.dagman.check import check_dag
+from kuntur.dagman.recognition import is_dag
+from kuntur.errors import KunturError
 from kuntur.submit.check import check_file
-from kuntur.submit.settings import Finding
 
 USAGE = """
 Usage: kuntur check [FILE...]
 
-Check submit files or, with no file, the configuration. Nothing is run or queued.
+Check submit files and DAGs or, with no file, the configuration. Nothing is run or queued.
 It lists mistakes, and unknown, misspelt and unsupported names, and then exits with status 1.
 """
 
@@ -28,12 +30,16 @@ def run(arguments: Arguments) -> int:
     config = load_config("SUBMIT" if files else "TOOL")
     if not files:
         return _report("the configuration", check_config(config))
-    return max(_report(file, check_file(file, config)) for file in files)
+    return max(_report(file, _check(file, config)) for file in files)
 
 
-def _report(subject: str, findings: Sequence[Finding | ConfigFinding]) -> int:
+def _check(file: str, config: Config) -> Sequence[KunturError]:
+    return check_dag(file, load_config("DAGMAN")) if is_dag(file) else check_file(file, config)
+
+
+def _report(subject: str, findings: Sequence[KunturError | ConfigFinding]) -> int:
     for finding in findings:
         print(str(finding).replace("\n", "\n    "))
-    problems = sum(finding.kind != "internal" for finding in findings)
+    problems = sum(isinstance(finding, KunturError) or finding.kind != "internal" for finding in findings)
     print(f"{problems or 'No'} problem{'' if problems == 1 else 's'} in {subject}.")
     return 1 if problems else 0

@@ -14,13 +14,15 @@ class Tally(NamedTuple):
     running: int
     idle: int
     held: int
+    others: tuple[tuple[str, int], ...] = ()  # further states, as a DAG's nodes have
 
     @property
     def done(self) -> int:
-        return self.total - self.running - self.idle - self.held
+        return self.total - self.running - self.idle - self.held - sum(count for _, count in self.others)
 
     def __str__(self) -> str:
-        rest = [f"{count} {name}" for name in ("running", "idle", "held") if (count := getattr(self, name))]
+        states = (("running", self.running), ("idle", self.idle), ("held", self.held), *self.others)
+        rest = [f"{count} {name}" for name, count in states if count]
         return ", ".join([f"{self.done}/{self.total} done", *rest])
 
 
@@ -53,7 +55,7 @@ class Lines(Quiet):
             self._show()
 
     def _show(self) -> None:
-        if self._latest != self._shown:
+        if self._latest != self._shown and self._latest and self._latest.total:
             print(self._latest, flush=True)
             self._shown, self._next = self._latest, time.monotonic() + LINE_SECONDS
 

@@ -17,20 +17,24 @@ from kuntur.cli.command import Arguments, warn
 from kuntur.cli.local_pool import LocalPool
 from kuntur.cli.one_command import OneCommand
 from kuntur.cli.submission import submit
+from kuntur.cli.why import explain_job
 from kuntur.client.connection import Unreachable
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config, load_config
+from kuntur.dagman.recognition import is_dag
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import Status
+from kuntur.jobs.states import state_of
 from kuntur.submit.description import Description
 
 USAGE = """
 Usage: kuntur run FILE [NAME=VALUE...]
+       kuntur run DAG [FLAGS OF condor_submit_dag] [NAME=VALUE...]
        kuntur run [NAME=VALUE...] -- COMMAND [ARGUMENTS]
 
 Submit a file, or one command, and wait. Each NAME=VALUE is a further submit command.
 If no pool is up, your personal pool is started, and stopped again unless other jobs are in it.
-Ctrl-C removes the jobs.
+Ctrl-C removes the jobs. A DAG resumes from its rescue file, unless -force is given.
 
 The exit status is 0 only if every job succeeded. A command runs in this folder with this
 environment, its output appears here, and its exit status is passed on.
@@ -40,7 +44,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def run(arguments: Arguments) -> int:
     file, appends, words = None, [], None
-    while words is None and arguments.advance():
+    while words is None and not (file and is_dag(file)) and arguments.advance():
         if arguments.word == "--":
             words = arguments.rest()
         elif arguments.is_flag:
@@ -57,6 +61,8 @@ def run(arguments: Arguments) -> int:
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)
     config = load_config("SUBMIT")
+    if file is not None and words is None and is_dag(file):
+        return _run_dag(config, file, appends, arguments)
     if file is not None and words is None:
         return _run_file(config, Description.from_file(file, config, appends=appends))
     if file is None and words is not None:
@@ -86,6 +92,34 @@ def _run_file(config: Config, description: Description) -> int:
         return 1
 
 
+def _run_dag(config: Config, file: str, appends: list[str], arguments: Arguments) -> int:
+    from kuntur.cli.dag_batch import DagBatch
+    from kuntur.cli.submit_dag import Workflow, options_for_run
+
+    workflow = Workflow(options_for_run(file, appends, arguments))
+    description = workflow.description(config)
+    for warning in workflow.dag.warnings:
+        warn(warning)
+    with _borrowed_pool(config) as visit:
+        workflow.refuse_if_queued(Schedd(config))
+        workflow.lay_out()
+        with visit.batch(description, kind=DagBatch) as batch:
+            began = time.monotonic()
+            resuming = f" It resumes from {workflow.rescue_file}." if workflow.rescue_file else ""
+            print(f"{file} was submitted as job {batch.ids[0]}.{resuming}", flush=True)
+            with progress.for_output() as display:
+                batch.follow(display)
+            assert isinstance(batch, DagBatch)
+            if (state := state_of(ad := batch.ad())) == "succeeded":
+                print(f"The DAG succeeded in {time.monotonic() - began:.1f} s.")
+                return 0
+            print(*explain_job(config, ad), sep="\n")
+            if state not in ("failed", "removed"):
+                first = "after kuntur up and " if visit.pool.started_here else ""
+                print(f"The DAG stays in the queue, and goes on {first}once its held jobs are released.")
+            return 1
+
+
 def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int:
     with command:
         description = command.description(config, appends)
@@ -109,7 +143,7 @@ class _Visit:
     def __init__(self, pool: LocalPool) -> None:
         self.pool = pool
         self._schedd = Schedd(pool.config)
-        self._ours: set[int] = set()
+        self._ours: Batch | None = None
         self._since = int(time.time())
 
     def reach(self) -> None:
@@ -123,39 +157,38 @@ class _Visit:
         self.pool.ensure()
 
     @contextmanager
-    def batch(self, description: Description, attributes: dict[str, str] | None = None) -> Iterator[Batch]:
+    def batch(
+        self, description: Description, attributes: dict[str, str] | None = None, kind: type[Batch] = Batch
+    ) -> Iterator[Batch]:
         config, schedd = self.pool.config, self._schedd
+
+        def adopt(clusters: list[dict[str, Any]]) -> None:
+            for cluster in clusters:
+                cluster["ad"] |= attributes or {}
+            self._ours = kind(config, schedd, [(cluster["id"], 0) for cluster in clusters])
+
         try:
-            submission = submit(
-                description, config, schedd, on_built=lambda c: self._adopt(c, attributes or {})
-            )
+            submission = submit(description, config, schedd, on_built=adopt)
             for warning in submission.warnings:
                 warn(warning)
             if not submission.counts:
                 raise KunturError(
                     "no job is queued", file=description.name, remedy="End it with a line: queue"
                 )
-            yield Batch(config, schedd, submission.counts)
+            yield kind(config, schedd, submission.counts)
         except (KeyboardInterrupt, BrokenPipeError):
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
             if self._ours:
-                Batch(config, schedd, [(cluster, 0) for cluster in self._ours]).remove(
-                    "kuntur run was interrupted"
-                )
+                self._ours.remove("kuntur run was interrupted")
                 print("\nInterrupted: the jobs were removed.", file=sys.stderr)
             raise
 
     def has_other_jobs(self) -> bool:
         """Jobs that lay dormant before the pool was started can lie dormant again."""
-        ours = f"member(ClusterId, {{{', '.join(map(str, self._ours))}}})"
+        ours = self._ours.members if self._ours else "false"
         dormant = f"JobStatus >= 3 && JobStatus <= 5 && EnteredCurrentStatus < {self._since}"
         return any(self._schedd.jobs(constraint=f"!{ours} && !({dormant})", projection=["ProcId"], limit=1))
-
-    def _adopt(self, clusters: list[dict[str, Any]], attributes: dict[str, str]) -> None:
-        for cluster in clusters:
-            cluster["ad"] |= attributes
-            self._ours.add(cluster["id"])
 
 
 @contextmanager

@@ -102,6 +102,18 @@ class Workflow:
             lock.release(is_finished=options.force)
 
 
+def options_for_run(file: str, appends: list[str], arguments: Arguments) -> Options:
+    """Of what follows a DAG file in `kuntur run`."""
+    options = Options([file])
+    options.appends = appends
+    while dag_flags.advance(arguments):
+        if "=" in arguments.word and not arguments.is_flag and not os.path.exists(arguments.word):
+            appends.append(arguments.word)
+        elif not dag_flags.take(arguments, options):
+            raise arguments.unknown(dag_flags.UNSUPPORTED)
+    return options
+
+
 @command(USAGE)
 def main(arguments: Arguments) -> int:
     options, submits, updates, recurses = Options(), True, False, False

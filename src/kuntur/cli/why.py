@@ -10,14 +10,16 @@ from kuntur.cli.selection import PLACE_USAGE, Place, as_job_id, query_config
 from kuntur.cli.views.output import printable
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
+from kuntur.dagman.recognition import is_dag
 from kuntur.errors import KunturError
 from kuntur.insight.inquiry import Inquiry
 
 USAGE = f"""
-Usage: kuntur why [FLAG]... (CLUSTER.PROC | CLUSTER)...
+Usage: kuntur why [FLAG]... (CLUSTER.PROC | CLUSTER | DAG_FILE)...
 
 Say why a job waits, or why it was held, was removed or failed, and which command would help.
 For a cluster, one job is explained for each way in which its jobs have fared.
+For a DAG, it tells how far it has got, which nodes failed or are stuck, and how to go on.
 
 {PLACE_USAGE}
 """
@@ -28,6 +30,8 @@ def run(arguments: Arguments) -> int:
     while arguments.advance():
         if not arguments.is_flag and (job := as_job_id(arguments.word)):
             wanted.append(job)
+        elif not arguments.is_flag and is_dag(arguments.word):
+            wanted.append(arguments.word)
         elif not place.take(arguments):
             raise arguments.unknown()
     if not wanted:
@@ -36,6 +40,7 @@ def run(arguments: Arguments) -> int:
         )
     config = query_config()
     inquiry = Inquiry(config, place.schedd(config), place.pool)
+    wanted = [as_job_id(each) or inquiry.dag_job(each) for each in wanted]
     for number, lines in enumerate(chain.from_iterable(map(inquiry.about, wanted))):
         print("\n" * bool(number) + "\n".join(map(printable, lines)))
     return 0

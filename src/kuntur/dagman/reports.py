@@ -45,7 +45,14 @@ def attributes(core: DagCore) -> dict[str, str]:
     ledger, jobs = core.ledger, core.jobs
     numbers = {f"DAG_Nodes{names[0]}": ledger.counts[state] for state, names in _STATES.items()}
     numbers |= {f"DAG_Jobs{status.name.title()}": jobs.counts[status] for status in _PUBLISHED_STATUSES}
+    queued = [
+        set(run.attempt.jobs.values())
+        for run in set(jobs.by_cluster.values())
+        if run.is_counted and run.state is State.SUBMITTED
+    ]
     numbers |= {
+        "DAG_NodesRunning": sum(Status.RUNNING in statuses for statuses in queued),
+        "DAG_NodesHeld": sum(statuses == {Status.HELD} for statuses in queued),
         "DAG_NodesTotal": ledger.total,
         "DAG_NodesHoldrun": core.scripts_running["HOLD"],
         "DAG_JobsSubmitted": jobs.submitted,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from kuntur.classad import ClassAd
+from kuntur.classad import ClassAd, quote
 from kuntur.client.collector import Collector
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
@@ -15,8 +16,9 @@ from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.insight.explanation import Situation, explain, explain_unborn
 from kuntur.insight.mismatch import count
 from kuntur.insight.output import end_of_file
+from kuntur.insight.workflow_explanation import WorkflowExplanation
 from kuntur.jobs.codes import Status
-from kuntur.jobs.states import has_failed
+from kuntur.jobs.states import has_failed, manages_a_dag
 
 MOST_KINDS = 8
 STDERR_BYTES = 2048
@@ -79,7 +81,21 @@ class Inquiry:
             remedy="List the ids with condor_q -nobatch, or with condor_history.",
         )
 
+    def dag_job(self, file: str) -> str:
+        """The id of the latest DAGMan job that was submitted for this file."""
+        same = f"JobUniverse == 7 && UserLog =?= {quote(os.path.abspath(file) + '.dagman.log')}"
+        for search in (self._schedd.jobs, self._schedd.history):
+            for ad in search(constraint=same, projection=["ClusterId"], limit=1):
+                return str(ad.get_int("ClusterId"))
+        cause = "no run of this DAG is in the queue or the history"
+        raise KunturError(cause, file=file, remedy="kuntur check looks for mistakes in it.")
+
     def explain(self, job: ClassAd) -> list[str]:
+        if manages_a_dag(job):
+            return list(WorkflowExplanation(self._schedd, self._explain_job, _stderr).explain(job))
+        return self._explain_job(job)
+
+    def _explain_job(self, job: ClassAd) -> list[str]:
         situation = Situation(job.get_int("ServerTime", int(time.time())), stderr=_stderr(job))
         if job.get_int("JobStatus") == Status.IDLE and needs_a_slot(job):
             ahead = self._priorities_ahead(job)
