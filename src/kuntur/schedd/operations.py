@@ -7,11 +7,13 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from kuntur.classad import AdText, ClassAd
 from kuntur.daemon.clock import now
+from kuntur.daemon.pacing import Pacer
 from kuntur.errors import KunturError
 from kuntur.schedd import match_macros, queries
 from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActRequest, EditRequest, Fates
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_KEY_CHARACTERS = 1024
 MAX_SUBMISSIONS_AT_ONCE = 1000
+JOBS_PER_COMMIT = 2000  # of a large request, so that small ones never wait long for the disk
 MAX_TAIL_BYTES = 16 << 20
 TAIL_SECONDS = 20.0
 LOG_WAIT_SECONDS = 10.0
@@ -141,12 +144,16 @@ class Operations:
         ids = [cluster.id for cluster in request.clusters]
         core.take_reservations(ids, str(caller))
         submission = Submission(Changes(request.key))
+        pacer, has_staged = Pacer(), False
         try:
-            await self._step_through(
-                core.admission.prepare(request, caller, core.queue, time.time(), submission)
-            )
+            for _ in core.admission.prepare(request, caller, core.queue, time.time(), submission):
+                if len(submission.changes.jobs) >= JOBS_PER_COMMIT:
+                    has_staged = True
+                    await committer.stage(submission.changes)
+                await pacer.breathe()
         except KunturError:
-            core.return_reservations(ids)
+            if not has_staged or await committer.unstage(ids):
+                core.return_reservations(ids)
             raise
         await committer.submit(submission)
         core.queue.activity.submitted += sum(cluster.size for cluster in submission.clusters)
@@ -189,14 +196,15 @@ class Operations:
 
     async def _change(self, steps: Iterator[None]) -> None:
         self._committer.check_writable()
-        await self._step_through(steps)
-        await self._committer.flush()
-
-    async def _step_through(self, steps: Iterator[None]) -> None:
-        pacer = queries.Pacer()
+        pacer = Pacer()
         for _ in steps:
             self._turn()
-            await pacer.breathe()
+            if pacer.is_due:
+                # Otherwise the store's thread falls behind, and its next commit keeps everybody waiting.
+                with suppress(KunturError):  # the last flush tells of it
+                    await self._committer.flush()
+                await pacer.breathe()
+        await self._committer.flush()
 
     async def _tail(self, caller: Caller, request: TailRequest) -> Any:
         cluster, proc = parse_id(request.job)

@@ -192,11 +192,14 @@ class Store:
         ):
             digest = digest and msgspec.json.decode(digest)
             saved.clusters.append(ClusterRow(number, owner, _ad(ad), size, digest, _unborn(unborn)))
-        staged = run("SELECT DISTINCT cluster FROM jobs WHERE cluster NOT IN (SELECT id FROM clusters)")
-        self.unstage([cluster for (cluster,) in staged.fetchall()])
-        saved.jobs = [
-            JobRow(c, p, _ad(ad), _run(r)) for c, p, ad, r in run("SELECT * FROM jobs ORDER BY cluster, proc")
-        ]
+        present = {cluster.id for cluster in saved.clusters}
+        staged = {cluster for (cluster,) in run("SELECT DISTINCT cluster FROM jobs")} - present
+        try:
+            self.unstage(staged)
+        except sqlite3.OperationalError:  # on a full disk they stay for now, and so their ids are spent
+            saved.last_cluster = max(saved.last_cluster, *staged)
+        rows = run("SELECT * FROM jobs ORDER BY cluster, proc")
+        saved.jobs = [JobRow(c, p, _ad(ad), _run(r)) for c, p, ad, r in rows if c in present]
         for _, owner, path, cluster, proc, text in run("SELECT * FROM events ORDER BY number"):
             saved.events.append(EventRow(LogFile(owner, _text(path)), cluster, proc, _text(text)))
         saved.offsets = {
