@@ -29,10 +29,11 @@ SUBCOMMANDS = {
     "doctor": ("doctor", "check this machine and its pool, and say what to mend"),
     "backup": ("backup", "copy the queue, history, priorities, keys and checkpoints into one file"),
     "restore": ("restore", "put such a copy in place"),
+    "completion": ("completion", "print a script with which your shell completes these commands"),
 }
 USAGE = (
     "Usage: kuntur COMMAND [ARGUMENTS]\n\n"
-    + "".join(f"    {name:<9}{summary}\n" for name, (_, summary) in SUBCOMMANDS.items())
+    + "".join(f"    {name:<12}{summary}\n" for name, (_, summary) in SUBCOMMANDS.items())
     + "\nEach has --help. HTCondor's commands, such as condor_submit and condor_q, work on the same pool."
 )
 

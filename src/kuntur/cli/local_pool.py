@@ -7,6 +7,7 @@ import select
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from kuntur.client.collector import Collector
@@ -33,8 +34,16 @@ class LocalPool:
         except (Unreachable, Interrupted):
             return None
 
-    def start(self) -> int:
-        """Start a master, wait until its daemons are up, and return its pid."""
+    def start(self, lifeline: int | None = None) -> int:
+        """Start a master, wait until its daemons are up, and return its pid.
+
+        With `lifeline`, one end of a socket pair, it stops fast when the other end is closed.
+        """
+        environment = _anchored(self.config.environ)
+        if lifeline is not None:
+            from kuntur.daemon.pipe import PIPE_VARIABLE
+
+            environment[PIPE_VARIABLE] = str(lifeline)
         folder = self.config.require("LOG")
         os.makedirs(folder, exist_ok=True)
         with open(os.path.join(folder, "MasterOutput"), "a+", errors="replace") as output:
@@ -47,7 +56,8 @@ class LocalPool:
                 stdout=output,
                 stderr=output,
                 cwd="/",
-                env=_anchored_environment(),
+                env=environment,
+                pass_fds=[] if lifeline is None else [lifeline],
                 start_new_session=True,
             )
             try:
@@ -114,9 +124,9 @@ class LocalPool:
             time.sleep(POLL_SECONDS)
 
 
-def _anchored_environment() -> dict[str, str]:
+def _anchored(variables: Mapping[str, str]) -> dict[str, str]:
     """The daemons leave the current folder, so that it can be removed or unmounted."""
-    environment = dict(os.environ)
+    environment = dict(variables)
     for name in ("CONDOR_CONFIG", "KUNTUR_HOME"):
         if os.path.exists(path := environment.get(name, "")):
             environment[name] = os.path.abspath(path)
