@@ -48,12 +48,13 @@ def the_store_forgets_the_submission_key(patch):
 
 
 def the_store_forgets_to_write_the_history(patch):
-    for_each = Store._for_each
+    commit = Store.commit
 
-    def skip_history(self, statement, rows):
-        for_each(self, statement, [] if "INTO history" in statement else rows)
+    def commit_and_lose_the_history(self, *group):
+        commit(self, *group)
+        self._db.execute("DELETE FROM history")
 
-    patch.setattr(Store, "_for_each", skip_history)
+    patch.setattr(Store, "commit", commit_and_lose_the_history)
 
 
 def the_startd_carves_without_subtracting(patch):
