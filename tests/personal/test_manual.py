@@ -1,0 +1,35 @@
+"""The commands that a newcomer copies from the README and the first page, run in their order."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+# The first is what runs these tests, and test_install.py does the second without an index.
+ELSEWHERE = ("make test", "pip install .")
+
+
+def commands_of(page):
+    blocks = re.findall(r"\n\n((?:    \S.*\n)+)", (ROOT / page).read_text())
+    lines = [line.partition(" #")[0].strip() for block in blocks for line in block.splitlines()]
+    return [line for line in lines if line not in ELSEWHERE]
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [("README.md", ["pi is about 3.14", "hello"]), ("docs/first-steps.md", ["hello", "All jobs done."])],
+)
+def test_the_commands_of_the_page_work(user, page, expected):
+    shutil.copytree(ROOT / "examples", user.folder / "examples", ignore=shutil.ignore_patterns("*.log"))
+    shutil.copy(ROOT / "Makefile", user.folder)
+    installed = f" VENV={sys.prefix} --old-file={sys.prefix}/.installed"
+    user.env.pop("MAKEFLAGS", None)
+    said = "\n".join(
+        user.out("sh", "-c", command + installed * command.startswith("make "))
+        for command in commands_of(page)
+    )
+    assert [words for words in expected if words not in said] == []
+    assert user.processes() == {}
