@@ -12,6 +12,7 @@ from kuntur.client.collector import Collector
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.insight.abroad import Abroad
 from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.insight.explanation import Situation, explain, explain_unborn
 from kuntur.insight.mismatch import count
@@ -97,7 +98,12 @@ class Inquiry:
 
     def _explain_job(self, job: ClassAd) -> list[str]:
         situation = Situation(job.get_int("ServerTime", int(time.time())), stderr=_stderr(job))
+        abroad = Abroad(self._config, self._schedd, self._pool, _explain_there)
+        if whereabouts := abroad.follow(job):
+            return [explain(job, situation)[0], *whereabouts]
+        prospects: list[str] = []
         if job.get_int("JobStatus") == Status.IDLE and needs_a_slot(job):
+            prospects += abroad.prospects(job)
             ahead = self._priorities_ahead(job)
             situation = situation._replace(
                 own_jobs_ahead=len(ahead), priority_to_lead=max(ahead, default=0) + 1
@@ -108,7 +114,7 @@ class Inquiry:
                 situation = situation._replace(standing=self._standing(collector, job))
             except KunturError as error:
                 situation = situation._replace(unreachable=f"No match can be made: {error.cause}.")
-        return explain(job, situation)
+        return explain(job, situation) + prospects
 
     def _priorities_ahead(self, job: ClassAd) -> list[int]:
         """The JobPrio of each idle job of the same owner that comes before this one."""
@@ -129,6 +135,10 @@ class Inquiry:
             job=job_id(job),
             ad=job.texts(),
         )
+
+
+def _explain_there(config: Config, schedd: Schedd, pool: str | None, job: ClassAd) -> list[str]:
+    return Inquiry(config, schedd, pool).explain(job)
 
 
 def _stderr(job: ClassAd) -> str:

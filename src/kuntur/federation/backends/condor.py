@@ -25,10 +25,12 @@ from kuntur.wire.address import split_address
 
 PREFIX = "remote_"
 TIMEOUT_SECONDS = 30.0
+UNDELIVERED_SECONDS = 7 * 86400
+_UNDELIVERED = "Its sender has yet to deliver it"
 _MEASURES = """RemoteHost LastRemoteHost RemoteUserCpu RemoteSysCpu ResidentSetSize ImageSize MemoryUsage
     DiskUsage CpusUsage CpusProvisioned MemoryProvisioned DiskProvisioned GPUsProvisioned BytesSent BytesRecvd
     LastRemoteWallClockTime ExitBySignal ExitCode ExitSignal StderrTail""".split()  # noqa: SIM905
-_STATE = ("ClusterId", "ForwardKey", "JobStatus", "NumJobStarts")
+_STATE = ("ForwardKey", "JobStatus", "JobCurrentStartExecutingDate")
 _REASONS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason")
 # A schedd refuses with these words for the time being, and with any others for good.
 _PASSING = ("cannot write its queue", "would pass the limit", "is not reserved for you", "you were taken for")
@@ -86,16 +88,14 @@ class CondorBackend:
     def cancel(self, job: GridJob) -> bool:
         ids, ours = [job.remote_id] if job.remote_id else [], f"ForwardKey =?= {quote(job.key)}"
         with self._contact() as schedd:
-            for ad in list(schedd.jobs(ids=ids, constraint=ours, projection=_STATE)):
-                names = [str(ad.get_int("ClusterId", 0))]
-                if ad.get_int("JobStatus") == Status.COMPLETED:
-                    tally = schedd.edit({"ForwardCollected": "true"}, ids=names, constraint=ours)
-                else:
-                    tally = schedd.act("remove", ids=names, constraint=ours, reason="its sender withdrew it")
-                if tally["denied"]:
-                    raise KunturError(
-                        f"job {names[0]}.0 there was sent under another identity than yours now"
-                    )
+            # Each is answered after a commit, so the job cannot come back from a crash there.
+            is_done = f"JobStatus == {Status.COMPLETED:d}"
+            let_go = schedd.edit({"ForwardCollected": "true"}, ids=ids, constraint=f"{ours} && {is_done}")
+            removed = schedd.act(
+                "remove", ids=ids, constraint=f"{ours} && !({is_done})", reason="its sender withdrew it"
+            )
+            if let_go["denied"] or removed["denied"]:
+                raise KunturError("the job was sent there under another identity than the present one")
             return not any(True for _ in schedd.jobs(ids=ids, constraint=ours, projection=["JobStatus"]))
 
     @contextmanager
@@ -137,11 +137,13 @@ def ad_abroad(job: GridJob) -> ClassAd:
     ad.set("JobUniverse", int(Universe.VANILLA))
     ad.update(overrides)
     shares_files = ad.get_str("ShouldTransferFiles", "").upper() == "NO" and not job.spool
+    undelivered = f"HoldReason =?= {quote(_UNDELIVERED)} && time() - QDate > {UNDELIVERED_SECONDS}"
     ad.update(
         {
+            "PeriodicRemove": f"({undelivered}) || ({ad.text('PeriodicRemove') or 'false'})",
             "JobStatus": f"{Status.HELD:d}",
             "HoldReasonCode": f"{HoldCode.SUBMITTED_ON_HOLD if shares_files else HoldCode.SPOOLING_INPUT:d}",
-            "HoldReason": quote("Its sender has yet to deliver it"),
+            "HoldReason": quote(_UNDELIVERED),
             "ForwardKey": quote(job.key),
             "ForwardedFrom": quote(home.get_str("GlobalJobId", "")),
             "LeaveJobInQueue": f"JobStatus == {Status.COMPLETED:d} && ForwardCollected =!= true",
@@ -168,7 +170,7 @@ def _sighting(ad: ClassAd) -> Sighting:
     if status == Status.HELD:
         codes = ad.get_int("HoldReasonCode", 0), ad.get_int("HoldReasonSubCode", 0)
         return Sighting(Status.HELD, {}, _text(ad, "HoldReason"), *codes)
-    has_started = status != Status.IDLE and ad.get_int("NumJobStarts", 0) > 0
+    has_started = status != Status.IDLE and ad.get_int("JobCurrentStartExecutingDate", 0) > 0
     if status not in (Status.COMPLETED, Status.SUSPENDED):
         status = Status.RUNNING if has_started else Status.IDLE
     measures: AdText = {name: text for name in _MEASURES if (text := ad.text(name))}

@@ -29,7 +29,6 @@ class Traffic:
     failures: int | None = None  # the schedd's count, as last seen
     failure_rate: float = 0.0
     problem: str = ""  # why its resource is unavailable
-    refusal: str = ""  # why the last job could not take it
     sent_at: float = -inf
     turn: int = 0  # when it last got a job, counted in jobs
     room: int = 0
@@ -40,7 +39,7 @@ class RouterCore:
         self.table = table
         self.notes: list[str] = []  # for the log
         self._traffic: dict[str, Traffic] = {}
-        self._setbacks: dict[tuple[str, str], float] = {}  # by job and route: until when, oldest first
+        self._setbacks: dict[tuple[str, str], tuple[float, str]] = {}  # by job and route: until when, and why
         self._sent: dict[str, str] = {}
         self._room = self._turns = 0
         self._seen_at: float | None = None
@@ -49,17 +48,17 @@ class RouterCore:
         """The constraint and the most jobs wanted, for each route that has room."""
         fading = exp(((steady if self._seen_at is None else self._seen_at) - steady) / FAILURE_MEMORY_SECONDS)
         self._seen_at = steady
-        self._setbacks = {key: until for key, until in self._setbacks.items() if until > steady}
+        self._setbacks = {key: setback for key, setback in self._setbacks.items() if setback[0] > steady}
         self._room = _left(self.table.max_jobs, sum(seen["jobs"] for seen in routes.values()))
-        queries = []
         for route in self.table.routes:
             traffic = self._traffic.setdefault(route.name, Traffic())
             self._observe(route, traffic, routes.get(route.name, {}), fading)
             traffic.room = min(self._room, self._room_on(route, traffic, steady))
-            if traffic.room > 0:
-                passed_over = sum(name == route.name for _, name in self._setbacks)
-                queries.append((self.table.constraint(route), traffic.room + passed_over))
-        return queries
+        with_room = [route for route in self.table.routes if self._traffic[route.name].room > 0]
+        # The first jobs that match one route may all go to others.
+        most = min(MOST_JOBS_A_CYCLE, sum(self._traffic[route.name].room for route in with_room))
+        constraints = dict.fromkeys(map(self.table.constraint, with_room))
+        return [(constraint, most + len(self._setbacks)) for constraint in constraints]
 
     def on_candidates(self, jobs: Iterable[ClassAd], steady: float) -> list[RouteJob]:
         by_id = {(job.get_int("ClusterId", 0), job.get_int("ProcId", 0)): job for job in jobs}
@@ -77,14 +76,25 @@ class RouterCore:
             else:
                 self.notes.append(f"job {job} goes via {route}")
 
-    def describe(self) -> list[dict[str, Any]]:
-        return [
-            {"name": route.name, "jobs": traffic.jobs, "idle": traffic.idle, "problem": traffic.problem}
-            | {"max_jobs": route.max_jobs, "max_idle_jobs": route.max_idle_jobs, "refusal": traffic.refusal}
-            | {"is_throttled": _is_throttled(route, traffic)}
-            for route in self.table.routes
-            if (traffic := self._traffic.get(route.name))
-        ]
+    def prospects(self, job: ClassAd) -> list[dict[str, str]]:
+        """The routes that the job matches, each with what keeps it from that one."""
+        name = f"{job.get_int('ClusterId', 0)}.{job.get_int('ProcId', 0)}"
+        routes = self.table.routes_for(job)
+        return [{"name": route.name, "obstacle": self._obstacle(name, route)} for route in routes]
+
+    def _obstacle(self, job: str, route: Route) -> str:
+        traffic = self._traffic.get(route.name, Traffic())
+        if setback := self._setbacks.get((job, route.name)):
+            return f"which could not take it: {setback[1]}"
+        if traffic.problem:
+            return f"whose resource is unavailable: {traffic.problem}"
+        if _is_throttled(route, traffic):
+            return "which is throttled, since its jobs keep failing"
+        if _left(route.max_jobs, traffic.jobs) <= 0:
+            return f"which is full: MaxJobs = {route.max_jobs}"
+        if _left(route.max_idle_jobs, traffic.idle) <= 0:
+            return f"which is full: MaxIdleJobs = {route.max_idle_jobs}"
+        return f"but JOB_ROUTER_MAX_JOBS = {self.table.max_jobs} is reached" if self._room <= 0 else ""
 
     def _observe(self, route: Route, traffic: Traffic, seen: Mapping[str, Any], fading: float) -> None:
         was_throttled, failures = _is_throttled(route, traffic), seen.get("failures", 0)
@@ -139,8 +149,7 @@ class RouterCore:
     def _set_back(self, job: str, route: str, reason: str, steady: float) -> None:
         if len(self._setbacks) >= MAX_SETBACKS:
             del self._setbacks[next(iter(self._setbacks))]
-        self._setbacks[job, route] = steady + RETRY_SECONDS
-        self._traffic[route].refusal = f"job {job} could not take it: {reason}"
+        self._setbacks[job, route] = steady + RETRY_SECONDS, reason
         self.notes.append(f"job {job} cannot go via {route}: {reason!r}")
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from typing import Any
 
 import msgspec
 
+from kuntur.classad import AdText, ClassAd
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.daemon.base import Daemon
@@ -25,6 +25,10 @@ TIMEOUT_SECONDS = 30.0
 log = logging.getLogger("kuntur.router")
 
 
+class RoutesRequest(Request, frozen=True):
+    job: AdText
+
+
 class JobRouter(Daemon):
     subsystem = "JOB_ROUTER"
 
@@ -32,7 +36,7 @@ class JobRouter(Daemon):
         self._table = _read_table(self.config)
         self._core = RouterCore(self._table)
         self._problem = ""
-        self.server.operation("routes", Request, self._describe)
+        self.server.operation("routes", RoutesRequest, self._prospects)
         self._task = in_background(self._keep_routing())
 
     def reconfigure(self, config: Config) -> None:
@@ -41,8 +45,8 @@ class JobRouter(Daemon):
     async def close(self) -> None:
         self._task.cancel()
 
-    def _describe(self, caller: Caller, request: Request) -> list[dict[str, Any]]:
-        return self._core.describe()
+    def _prospects(self, caller: Caller, request: RoutesRequest) -> list[dict[str, str]]:
+        return self._core.prospects(ClassAd(request.job))
 
     async def _keep_routing(self) -> None:
         while True:

@@ -110,11 +110,10 @@ def set_remote(job: Draft, key: str) -> None:
     """A forwarded job's remote_NAME, written without the plus."""
     if grid_type(job) != "condor" or not key.isidentifier() or not key.isascii():
         return
-    name, rest = job.settings[key].name, key.removeprefix("remote_")
+    name, rest, text = job.settings[key].name, key.removeprefix("remote_"), job.text(key)
     if rest in BY_NAME and (attribute := BY_NAME[rest].attribute).lower() != rest:
         job.warn(key, f"{name} sets nothing in the other pool", f"Name the attribute: remote_{attribute}")
         return
-    text = job.text(key)
     try:
         is_word = rest in ("shouldtransferfiles", "whentotransferoutput") and text.isidentifier()
         job.ad[name] = quote(text) if is_word else job.expression(key) or "undefined"
