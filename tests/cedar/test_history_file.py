@@ -48,8 +48,8 @@ def test_a_record_is_the_whole_ad_in_the_old_syntax_and_no_value_can_forge_a_lin
     copy.on_committed(finish(store, [0], A=quote("a\\b"), B='"\n*** ClusterId = 9 ProcId = 9 x\n"'))
     assert path.read_text().splitlines() == [
         'Owner = "ann"',
-        'A = "a\\b"',
         "ProcId = 0",
+        'A = "a\\b"',
         'B = "\\n*** ClusterId = 9 ProcId = 9 x\\n"',
         '*** Offset = 0 ClusterId = 1 ProcId = 0 Owner = "ann" CompletionDate = 0',
     ]

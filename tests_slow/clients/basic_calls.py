@@ -43,6 +43,13 @@ def find_daemons():
     assert htcondor.Schedd(collector.locate(htcondor.DaemonTypes.Schedd, ad["Name"])).query("false") == []
 
 
+def ping():
+    ad = collector.locate(htcondor.DaemonTypes.Schedd)
+    ask = htcondor.SecMan().ping if hasattr(htcondor, "SecMan") else htcondor.ping
+    for level in ("READ", "WRITE"):
+        assert ask(ad, level)["MyRemoteUserName"].startswith(f"{getpass.getuser()}@")
+
+
 def advertise():
     name = f"note-{os.getpid()}"
     collector.advertise([classad.ClassAd({"MyType": "Note", "Name": name, "Text": ODD})])

@@ -95,3 +95,15 @@ def test_what_kuntur_lacks_is_named(alice):
     assert alice.real("condor_qusers", check=False).stderr
     log = alice.run("condor_config_val", "SCHEDD_LOG").stdout.strip()
     assert "QUERY_USERREC_ADS (540) is not served" in alice.read(log)
+
+
+def test_htcondors_own_dagman_runs_a_dag(alice):
+    alice.write(
+        "step.sub", f"{SMALL}executable = /bin/echo\narguments = $(JOB)\noutput = $(JOB).said\nqueue\n"
+    )
+    alice.write("two.dag", "JOB a step.sub\nJOB b step.sub\nPARENT a CHILD b\n")
+    alice.real("condor_submit_dag", "two.dag")
+    alice.run("condor_wait", "-wait", "150", "two.dag.dagman.log")
+    assert (
+        alice.read("b.said") == "b\n" and "Kuntur" not in alice.read("two.dag.dagman.out").partition("PID")[0]
+    )

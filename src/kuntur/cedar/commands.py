@@ -52,6 +52,7 @@ OF_SCHEDD = {
 }
 # What condor_ping asks about.
 PROBES = {
+    NOTHING: Level.READ,
     60020: Level.READ,
     60021: Level.WRITE,
     60022: Level.NEGOTIATOR,

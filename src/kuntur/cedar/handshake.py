@@ -152,7 +152,8 @@ class Handshake:
                 Sid=terms.tickets.seal(session, terms.random(NONCE_BYTES)),
                 User=standing.user,
                 TriedAuthentication=bool(methods),
-                ValidCommands=",".join(map(str, standing.commands)),
+                # A ping looks for the session that it has made, so it must not resume another.
+                ValidCommands=",".join(str(each) for each in standing.commands if each != commands.PING),
             )
         )
         return identity

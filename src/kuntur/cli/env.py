@@ -23,7 +23,8 @@ In a shell: eval "$(kuntur env)"
 # HTCondor's own defaults for these lead to /etc and /var, or depend on what DNS says of this host.
 _KNOBS = (
     *("COLLECTOR_HOST", "COLLECTOR_ADDRESS_FILE", "COLLECTOR_SUPER_ADDRESS_FILE"),
-    *("SCHEDD_ADDRESS_FILE", "SCHEDD_SUPER_ADDRESS_FILE", "HISTORY", "UID_DOMAIN", "FILESYSTEM_DOMAIN"),
+    *("SCHEDD_ADDRESS_FILE", "SCHEDD_SUPER_ADDRESS_FILE", "HISTORY", "LOG"),
+    *("UID_DOMAIN", "FILESYSTEM_DOMAIN"),
 )
 
 

@@ -24,7 +24,8 @@ from kuntur.wire.access import Access
 from kuntur.wire.operations import Level
 
 MAX_CATCH_UP_JOBS = 2000
-MAX_REMEMBERED_CLUSTERS = 256
+MAX_REMEMBERED_CLUSTERS = 64
+MAX_REMEMBERED_SHAPES = 4
 TAIL_BYTES = 1 << 20
 BATCH_CHARACTERS = 1 << 20
 RETRY_SECONDS = 5.0
@@ -47,9 +48,21 @@ class HistorySettings(NamedTuple):
         return cls(config.get("HISTORY") or "", size, max(rotations, 0), 0o644 if is_public else 0o600)
 
 
-class _Shared(NamedTuple):
-    lines: dict[str, str]
-    owner: str
+class _Shared:
+    """A cluster's part of its jobs' records. They mostly override the same attributes, so it is kept."""
+
+    def __init__(self, ad: AdText) -> None:
+        self.owner = ad.get("Owner", '""')
+        self._ad = ad
+        self._texts: dict[tuple[str, ...], str] = {}
+
+    def inherited_by(self, own: tuple[str, ...]) -> str:
+        if (text := self._texts.get(own)) is None:
+            if len(self._texts) >= MAX_REMEMBERED_SHAPES:
+                self._texts.clear()
+            hidden = set(map(str.lower, own))
+            text = self._texts[own] = _text({n: t for n, t in self._ad.items() if n.lower() not in hidden})
+        return text
 
 
 class HistoryFile:
@@ -120,7 +133,7 @@ class HistoryFile:
         records, size = [], 0
         for cluster, proc, ad in jobs:
             if shared := self._clusters.get(cluster) or self._load_cluster(cluster):
-                record = "".join((shared.lines | _lines(ad)).values())
+                record = shared.inherited_by(tuple(ad)) + _text(ad)
                 date = ad.get("CompletionDate", "")
                 about = f"Owner = {shared.owner} CompletionDate = {date if date.isdecimal() else 0}"
                 records.append(f"{record}*** Offset = 0 ClusterId = {cluster} ProcId = {proc} {about}\n")
@@ -145,7 +158,7 @@ class HistoryFile:
             return None
         if len(self._clusters) >= MAX_REMEMBERED_CLUSTERS:
             del self._clusters[next(iter(self._clusters))]
-        shared = self._clusters[cluster] = _Shared(_lines(ad), ad.get("Owner", '""'))
+        shared = self._clusters[cluster] = _Shared(ad)
         return shared
 
     def _rotate(self) -> None:
@@ -165,9 +178,12 @@ class HistoryFile:
             os.unlink(os.path.join(folder, stale))
 
 
-def _lines(ad: AdText) -> dict[str, str]:
+def _text(ad: AdText) -> str:
     """Both syntaxes read a text alike unless it has an escape, and a line break would forge a line."""
-    return {
-        name: format_long(ClassAd({name: text})) if "\\" in text or "\n" in text else f"{name} = {text}\n"
-        for name, text in ad.items()
-    }
+    lines = [f"{name} = {text}\n" for name, text in ad.items()]
+    if "\\" not in (whole := "".join(lines)) and whole.count("\n") == len(lines):
+        return whole
+    return "".join(
+        format_long(ClassAd({name: text})) if "\\" in text or "\n" in text else line
+        for line, (name, text) in zip(lines, ad.items(), strict=True)
+    )
