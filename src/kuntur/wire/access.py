@@ -133,6 +133,13 @@ class Access:
         if self._as_root and caller.uid is None and operation in ON_JOBS:
             self._check_account(caller, must_exist=operation in SUBMISSIONS)
 
+    def admits(self, caller: Caller, operation: str) -> bool:
+        try:
+            self.check(caller, operation)
+        except Denied:
+            return False
+        return True
+
     def require(self, caller: Caller, level: Level, deed: str) -> None:
         if level is not Level.SECRET and not (verdict := self.judge(caller, level)).allowed:
             raise Denied(

@@ -149,7 +149,7 @@ class Server:
         """Hang up on those who would not be admitted now."""
         for link, (caller, name) in self._links.items():
             is_revoked = caller.grant and not revoked.isdisjoint(caller.grant.ids)
-            if is_revoked or not self.access.allows(caller, OPERATIONS[name]):
+            if is_revoked or not self.access.admits(caller, name):
                 log.info("%s is no longer admitted", link.peer)
                 link.close()
 
