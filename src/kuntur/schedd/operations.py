@@ -211,6 +211,10 @@ class Operations:
         job = self._core.queue.job(cluster, proc or 0)
         if job is None or job.run is None:
             raise KunturError(f"job {request.job} is not running", remedy=f"See: kuntur why {request.job}")
+        if job.run.delegate:
+            raise KunturError(
+                f"job {job} was sent on, and only its copy can be tailed", remedy=f"See: kuntur why {job}"
+            )
         if not self.may_change(caller, job.ad):
             raise Denied(f"job {job} belongs to {job.cluster.owner}, and you were taken for {caller}")
         key = job.run_id, next(self._question_numbers)
