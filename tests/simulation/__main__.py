@@ -9,11 +9,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from simulation import scenario
+from simulation import scenario, workflows
 from simulation.world import Violation
 
 SCENARIOS = {
     "pool": scenario.run_seed,
+    "dag": workflows.run_seed,
 }
 FAILURES_SHOWN = 20
 

@@ -22,7 +22,7 @@ from kuntur.jobs.codes import Status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Iterable
+    from collections.abc import Iterable, Mapping
 
     from kuntur.dagman.graph import Dag
     from kuntur.dagman.states import NodeRun
@@ -153,11 +153,14 @@ class DagCore:
         with_jobs = {cluster for run in runs for cluster, _ in run.attempt.jobs}
         return sorted(with_jobs.union(acknowledged, *(run.attempt.factories for run in runs)))
 
-    def on_clusters_gone(self, clusters: Container[int]) -> None:
-        """They were not in the queue, and the log has been read since. No end will come for them."""
+    def on_clusters_gone(self, clusters: Mapping[int, int]) -> None:
+        """They were not in the queue, and the log has been read since. Each has its size, or 0.
+
+        A factory's last event may still come. For any other, no end will.
+        """
         for cluster, run in self.jobs.by_cluster.items():
             if cluster in clusters:
-                self._record(Note(notes.LOST, run.node.name, cluster=cluster))
+                self._record(Note(notes.LOST, run.node.name, clusters[cluster], cluster=cluster))
         for run in list(self.jobs.unseen):
             if any(cluster in clusters for cluster in run.attempt.acknowledged):
                 self._give_up(run, "its jobs left the queue, and wrote nothing in the nodes log")

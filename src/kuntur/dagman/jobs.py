@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from kuntur.dagman import notes
 from kuntur.dagman.states import JOB_REMOVED, DagStatus, State, describe_exit
 from kuntur.eventlog import Event
@@ -32,6 +34,7 @@ _EVENTS: dict[int, tuple[str, Status | None]] = {
     Event.CLUSTER_SUBMIT: ("CLUSTER_SUBMIT", None),
     Event.CLUSTER_REMOVE: ("CLUSTER_REMOVE", None),
 }
+_FACTORY_SIZE = re.compile(r"Materialized (\d{1,10}) jobs .*\tComplete")
 
 
 class Jobs:
@@ -51,7 +54,7 @@ class Jobs:
         if note := notes.read_note(entry):
             self._tell(entry, note.node)
             if note.kind == notes.LOST:
-                self._on_lost(note.cluster)
+                self._on_lost(note.cluster, note.value)
             else:
                 self._ledger.on_note(note)
         elif entry.code in _EVENTS and (run := self.by_cluster.get(entry.cluster) or self._adopt(entry)):
@@ -77,16 +80,19 @@ class Jobs:
         self.by_cluster[entry.cluster] = run
         run.attempt.clusters.append(entry.cluster)
         if entry.code == Event.CLUSTER_SUBMIT:
-            run.attempt.factories.add(entry.cluster)
+            run.attempt.factories[entry.cluster] = 0
         return run
 
     def _on_event(self, run: NodeRun, entry: LogEntry) -> None:
         attempt, job, status = run.attempt, (entry.cluster, entry.proc), _EVENTS[entry.code][1]
         if entry.code == Event.CLUSTER_REMOVE:
-            attempt.factories.discard(entry.cluster)
+            size = _FACTORY_SIZE.search(entry.text)
+            self._on_factory_ended(run, entry.cluster, int(size[1]) if size else 0)
         elif entry.code == Event.SUBMIT and job not in attempt.jobs:
             attempt.jobs[job], attempt.last_job = Status.IDLE, job
             attempt.job_count += 1
+            if entry.cluster in attempt.factories:
+                attempt.factories[entry.cluster] += 1
             self.counts[Status.IDLE] += 1
             self.submitted += 1
         elif status is None or job not in attempt.jobs:
@@ -139,15 +145,19 @@ class Jobs:
             run.detail = f"Job proc ({run.culprit}.0) {outcome}"
             self.spoilt[run] = None
 
-    def _on_lost(self, cluster: int) -> None:
+    def _on_lost(self, cluster: int, size: int) -> None:
         if run := self.by_cluster.get(cluster):
             outcome = "left the queue, and the nodes log does not say how"
             for job in [job for job in run.attempt.jobs if job[0] == cluster]:
                 self._on_removed(run, job, outcome)
-            if cluster in run.attempt.factories:
-                run.attempt.factories.remove(cluster)
-                self._blame(run, (cluster, 0), JOB_REMOVED, outcome)
+            self._on_factory_ended(run, cluster, size)
             self._check_end(run)
+
+    def _on_factory_ended(self, run: NodeRun, cluster: int, size: int) -> None:
+        """`size` is how many jobs it was to make, or 0 if that is not known."""
+        made = run.attempt.factories.pop(cluster, None)
+        if made is not None and not 0 < size <= made:
+            self._blame(run, (cluster, made), JOB_REMOVED, "was removed before it was made")
 
     def _check_end(self, run: NodeRun) -> None:
         if not run.attempt.jobs and not run.attempt.factories:

@@ -36,7 +36,10 @@ _CLOSING = "...\n"
 
 
 class Note:
-    """`value` is a script's status (minus a signal), or the DAG's. A POST has the node's last `cluster`."""
+    """`value` is a script's status (minus a signal), the DAG's, or the size of a lost cluster.
+
+    A POST has the node's last `cluster`.
+    """
 
     __slots__ = ("cluster", "kind", "node", "text", "value")
 

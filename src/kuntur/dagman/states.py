@@ -63,7 +63,7 @@ class Attempt:
         self.submit_failures = self.job_count = self.removed = self.holds = 0
         self.acknowledged: list[int] = []  # the clusters that the schedd's reply named
         self.clusters: list[int] = []  # those that the log has shown
-        self.factories: set[int] = set()  # those that may still make jobs
+        self.factories: dict[int, int] = {}  # those that may still make jobs, with how many they have made
         self.jobs: dict[tuple[int, int], Status] = {}  # that have not ended
         self.last_job = (NO_CLUSTER, -1)
         self.exit_codes: dict[int, int] = {}

@@ -71,10 +71,16 @@ class Submitter:
         ids = [str(cluster) for cluster in order.clusters]
         self._schedd.act("remove", ids=ids, constraint=self._ours + spared, reason=order.reason)
 
-    def absent(self, clusters: list[int]) -> set[int]:
+    def absent(self, clusters: list[int]) -> dict[int, int]:
+        """Those that are not in the queue, each with its size, or 0 if the history does not have it."""
         reply = self._schedd.summary(ids=[str(cluster) for cluster in clusters], projection=["ClusterId"])
         present = [cluster["id"] for cluster in reply["clusters"]]
-        return set(clusters).difference(present, (int(ad["ClusterId"]) for ad in reply["factories"]))
+        present += [int(ad["ClusterId"]) for ad in reply["factories"]]
+        sizes = dict.fromkeys(set(clusters).difference(present), 0)
+        for cluster in sizes:
+            for ad in self._schedd.history(ids=[str(cluster)], projection=["TotalSubmitProcs"], limit=1):
+                sizes[cluster] = ad.get_int("TotalSubmitProcs", 0)
+        return sizes
 
     def _describe(self, order: Submit) -> Description:
         node = order.node
