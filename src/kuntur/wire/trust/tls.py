@@ -65,7 +65,12 @@ def connect_unchecked(host: str, port: int, route: Route, seconds: float) -> ssl
 
 def dial(host: str, port: int, seconds: float) -> socket.socket:
     name: Any = host.encode(errors="replace")  # text would have a codec imported, perhaps under a job's ids
-    return socket.create_connection((name, port), seconds)
+    connection = socket.create_connection((name, port), seconds)
+    # A transfer may wait an hour for its turn, so only probes show that the peer's host has gone.
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)
+    return connection
 
 
 def fingerprint_of(certificate: bytes) -> str:
