@@ -9,12 +9,13 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from simulation import scenario, workflows
+from simulation import federation, scenario, workflows
 from simulation.world import Violation
 
 SCENARIOS = {
     "pool": scenario.run_seed,
     "dag": workflows.run_seed,
+    "federation": federation.run_seed,
 }
 FAILURES_SHOWN = 20
 
