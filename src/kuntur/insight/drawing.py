@@ -9,6 +9,7 @@ from typing import Any
 
 from kuntur.classad import ClassAd
 from kuntur.dagman.graph import Dag, Kind, Node
+from kuntur.dagman.ledger import Ledger
 from kuntur.dagman.replay import replay
 from kuntur.dagman.states import NodeRun, State
 from kuntur.errors import KunturError
@@ -33,7 +34,10 @@ def draw(manager: ClassAd) -> dict[str, Any]:
     """`manager` is the whole ad of DAGMan's job."""
     if not is_own(manager):
         raise KunturError(f"only {manager.get_str('Owner', 'its owner')} is shown this DAG's files")
-    ledger = replay(manager)
+    return draw_ledger(replay(manager))
+
+
+def draw_ledger(ledger: Ledger) -> dict[str, Any]:
     runs, layers = ledger.runs, _layers(ledger.dag)
     drawn = _drawing(runs, layers, MOST_IN_A_COLUMN)
     return drawn if len(drawn["edges"]) < MOST_EDGES else _drawing(runs, layers, 0)

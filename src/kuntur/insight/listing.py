@@ -15,7 +15,7 @@ from kuntur.jobs.states import batch_of, manages_a_dag, state_of
 
 MOST_CHARACTERS = 500
 _NAMING = ("ClusterId", "Owner", "QDate", "Cmd", "JobUniverse", "JobBatchName", "DAGNodeName", "DAGManJobId")
-_OF_BATCH = (*_NAMING, "JobStatus", "TotalSubmitProcs", "DAG_NodesTotal", "DAG_NodesDone", "DAG_NodesFailed")
+_OF_BATCH = (*_NAMING, "JobStatus", "DAG_NodesTotal", "DAG_NodesDone", "DAG_NodesFailed", "DAG_NodesFutile")
 _OF_JOB = (
     *(*_NAMING, "ProcId", "JobStatus", "EnteredCurrentStatus", "Arguments", "Args", "JobDescription"),
     *("ExitCode", "ExitSignal", "ExitBySignal", "JobSuccessExitCode", "HoldReason", "RemoveReason"),
@@ -81,12 +81,12 @@ def job_row(job: ClassAd, now: float) -> dict[str, Any]:
 
 def _batch(row: dict[str, Any]) -> dict[str, Any]:
     ad = ClassAd(row["ad"])
-    is_dag, counts = manages_a_dag(ad), row["counts"] | {"waiting": row["unborn"]}
+    is_dag, counts = manages_a_dag(ad), row["counts"] | {"waiting": row["unborn"], "futile": 0}
     if is_dag and (nodes := ad.get_int("DAG_NodesTotal")):
         # A node that is retried has several jobs, and one with nothing to run has none.
         counts |= {"succeeded": ad.get_int("DAG_NodesDone", 0), "failed": ad.get_int("DAG_NodesFailed", 0)}
-        counts |= {"removed": 0, "waiting": 0}
-        counts["waiting"] = max(0, nodes - sum(counts.values()))
+        counts |= {"removed": 0, "waiting": 0, "futile": ad.get_int("DAG_NodesFutile", 0)}
+        counts["waiting" if row["queued"] else "futile"] += max(0, nodes - sum(counts.values()))
     return {
         "id": row["id"],
         "name": _cut(_name(ad)),

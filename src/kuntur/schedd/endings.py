@@ -13,10 +13,12 @@ from kuntur.classad import AdText, ClassAd
 from kuntur.errors import KunturError
 from kuntur.jobs.states import STATES, batch_of, manages_a_dag, state_of
 from kuntur.schedd.committer import Committer
+from kuntur.schedd.model import Job
 from kuntur.schedd.store import HistoryRow
 
 MOST_JOBS = 200_000
 MOST_BATCHES = 20_000
+MOST_LEAVING = 2000
 PAGE = 250
 _ENDING = ("JobStatus", "ExitCode", "ExitBySignal", "JobSuccessExitCode")
 
@@ -34,14 +36,20 @@ class Ended:
 class Endings:
     def __init__(self, committer: Committer) -> None:
         self.batches: dict[int, Ended] = {}  # the one that ended a job last comes last
+        self.leaving: dict[tuple[int, int], Job] = {}  # out of the queue, and not yet counted here
         self._committer = committer
         self._lock = asyncio.Lock()
         self._newest: int | None = None
         self._numbers, self._batch_ids, self._states = array("q"), array("q"), bytearray()
 
+    def on_leaving(self, job: Job) -> None:
+        if len(self.leaving) < MOST_LEAVING:  # nobody may ever ask again
+            self.leaving[job.cluster.id, job.proc] = job
+
     async def catch_up(self) -> None:
         committer = self._committer
         async with self._lock:
+            committed = list(self.leaving)
             with suppress(KunturError):
                 await committer.flush()  # a job that has just left the queue must be found
             if self._newest is None:
@@ -54,6 +62,8 @@ class Endings:
                 self._take_in(rows, shared)
                 if len(rows) < PAGE:
                     break
+            for key in committed:  # a short history may have dropped them already
+                self.leaving.pop(key, None)
             self._trim()
 
     def numbers(self, batch: int | None, owner: str, state: str, before: int | None) -> Iterator[int]:
@@ -94,6 +104,7 @@ class Endings:
                 state = states[key] = state_of(ClassAd(row.ad, clusters[row.cluster]))
             earlier = self.batches.pop(batch, None)
             ended = self.batches[batch] = earlier or Ended(row.owner)
+            self.leaving.pop((row.cluster, row.proc), None)
             if not is_manager:
                 ended.counts[state] += 1
             if batch == row.cluster:

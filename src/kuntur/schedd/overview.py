@@ -33,6 +33,7 @@ class Overview:
     def __init__(self, queue: Queue, committer: Committer) -> None:
         self._queue = queue
         self._endings = Endings(committer)
+        queue.on_leaving = self._endings.on_leaving
         self._batch_ids: dict[int, int] = {}  # by cluster, whose ad never changes
 
     async def activity(self, request: ActivityRequest) -> dict[str, Any]:
@@ -97,7 +98,12 @@ class Overview:
 
     async def _queued(self, batch: int | None, owner: str) -> dict[int, list[Cluster]]:
         found: dict[int, list[Cluster]] = {}
-        clusters, known, pacer = list(self._queue.clusters.values()), self._batch_ids, Pacer()
+        emptied = {
+            job.cluster
+            for job in self._endings.leaving.values()
+            if job.cluster.id not in self._queue.clusters
+        }
+        clusters, known, pacer = [*self._queue.clusters.values(), *emptied], self._batch_ids, Pacer()
         if len(known) > 2 * len(clusters):
             known.clear()
         for start in range(0, len(clusters), CLUSTERS_PER_STEP):
@@ -115,6 +121,10 @@ class Overview:
         by_status = [sum(column) for column in zip(*(cluster.counts for cluster in workers), strict=True)]
         if by_status:
             counts.update(by_state(by_status))
+        ids = {cluster.id for cluster in workers}
+        counts.update(
+            state_of(job.ad) for (cluster, _), job in self._endings.leaving.items() if cluster in ids
+        )
         for cluster in workers:
             if cluster.counts[Status.COMPLETED]:
                 failed = sum(
@@ -132,8 +142,9 @@ class Overview:
         }
 
     def _own_ad(self, batch: int) -> ClassAd | None:
-        cluster = self._queue.clusters.get(batch)
-        return (next(iter(cluster.jobs.values()), None) or cluster.as_a_whole()).ad if cluster else None
+        if cluster := self._queue.clusters.get(batch):
+            return (next(iter(cluster.jobs.values()), None) or cluster.as_a_whole()).ad
+        return next((job.ad for job in self._endings.leaving.values() if job.cluster.id == batch), None)
 
 
 def _jobs(clusters: list[Cluster], state: str, after: tuple[int, ...]) -> Iterator[Job]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -30,6 +31,7 @@ class Queue:
         self.stirred: dict[Job, None] = {}  # those of them that have changed
         self.changes = Changes()
         self.activity = Activity()
+        self.on_leaving: Callable[[Job], None] | None = None
         self._domain = domain
         self._touched: dict[Job, None] = {}
         self._touched_clusters: dict[Cluster, None] = {}
@@ -104,6 +106,8 @@ class Queue:
         cluster = job.cluster
         self._count(job, -1)
         del cluster.jobs[job.proc]
+        if self.on_leaving:
+            self.on_leaving(job)
         self._touched.pop(job, None)
         self.changes.finished.append(
             (cluster.owner, JobRow(cluster.id, job.proc, job.ad.texts(inherited=False)))

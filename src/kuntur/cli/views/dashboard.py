@@ -20,6 +20,7 @@ STYLES = {
     "succeeded": ("green", "━"),
     "failed": ("red", "×"),
     "removed": ("bright_black", "×"),
+    "futile": ("bright_black", "×"),
     "running": ("blue", "━"),
     "held": ("magenta", "!"),
     "idle": ("yellow", "─"),
@@ -56,6 +57,7 @@ def dashboard(seen: Snapshot, width: int, height: int | None) -> RenderableType:
         few = [min(len(each), max(1, room // 4)) for each in (users, seen.machines)]
         rows = [min(len(batches), max(1, room - sum(few))), *few]
         rows[2] = min(len(seen.machines), max(rows[2], room - rows[0] - rows[1]))
+        rows[1] = min(len(users), max(rows[1], room - rows[0] - rows[2]))
     tables = [
         _batches(batches[: rows[0]], seen.batches["total"], seen.activity["time"], width),
         _users(users[: rows[1]], len(users)),
@@ -81,7 +83,9 @@ def _head(seen: Snapshot, width: int) -> list[Text]:
     about = f"   {count(pool['machines'], 'machine')}, {in_use}"
     title = _line(("Kuntur ", "bold"), (printable(seen.name), ""), (about, "dim"))
     title.truncate(max(0, width - len(clock) - 1), overflow="ellipsis", pad=True)
-    lines, cells = [title.append(f" {clock}", "dim"), Text()], chart_width(width)
+    cells = chart_width(width)
+    period = f"{'':{FIGURES_WIDTH}}the last {round(cells * seen.activity['step'] / 60)} min"
+    lines = [title.append(f" {clock}", "dim"), _line((period, "dim"))]
     charts = [(state, now[state], STYLES[state][0], [point[state] for point in series]) for state in now]
     ended = [point["succeeded"] + point["failed"] + point["removed"] for point in series]
     for label, figure, colour, values in [
@@ -94,7 +98,7 @@ def _head(seen: Snapshot, width: int) -> list[Text]:
 
 
 def _spark(values: list[int], width: int, colour: str) -> Text:
-    most, line = max(values, default=0), Text(" " * (width - len(values)))
+    most, line = max(values, default=0), Text.assemble(("." * (width - len(values)), "bright_black"))
     for value in values:
         # The highest level is left out, or the lines would run into each other.
         line.append(

@@ -12,7 +12,7 @@ export async function batches({ owner, offset }) {
   const [{ time }, page] = await Promise.all([get("about"), get("batches", { owner, offset, limit: parts.PAGE })]);
   return [
     heading("Batches", `${number(page.queued)} in the queue, ${number(page.total - page.queued)} finished`,
-      filter("owner", "Owner")),
+      filter("owner", "owner")),
     h("section.card", page.total ? [batchTable(page.batches, time), offsetPager(page.total)] : noBatches(owner)),
   ];
 }
@@ -23,12 +23,12 @@ export const noBatches = (owner) => owner
 
 const done = ({ counts }) => counts.succeeded + counts.failed + counts.removed;
 
-function statePill({ queued, paused, counts }) {
+function statePill({ queued, paused, counts, total }) {
   const during = ["running", "held", "idle"];
   const state = paused ? "held" : queued
     ? during.find((each) => counts[each]) ?? "idle"
-    : ["failed", "removed"].find((each) => counts[each]) ?? (counts.waiting ? "removed" : "succeeded");
-  return pill(state);
+    : ["failed", "removed"].find((each) => counts[each]) ?? (counts.futile ? "removed" : "succeeded");
+  return state === "failed" && counts.failed < total ? pill(state, `${number(counts.failed)} failed`) : pill(state);
 }
 
 export function batchTable(rows, now, { brief = false } = {}) {

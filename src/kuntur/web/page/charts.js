@@ -9,7 +9,7 @@ const drawn = new Map(); // by title, for the pointer
 export function chart({ title, figure, unit, layers, points, step, from, to, bars = false }) {
   const total = (point, upTo = layers.length) => layers.slice(0, upTo).reduce((sum, [, of]) => sum + of(point), 0);
   const top = ceiling(Math.max(0, ...points.map((point) => total(point))));
-  const x = (time) => (Math.max(0, (time - from) / (to - from)) * 100).toFixed(2);
+  const x = (time) => (Math.max(0, Math.min(1, (time - from) / (to - from))) * 100).toFixed(2);
   const y = (value) => (100 - (value / top) * 100).toFixed(2);
   drawn.set(title, { layers, points, from, to, unit });
 
@@ -39,7 +39,7 @@ export function chart({ title, figure, unit, layers, points, step, from, to, bar
 // A round number above `value` whose half is whole and round too.
 function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return [1.2, 1.6, 2, 3, 4, 6, 8, 10, 12].map((each) => each * power).find((each) => each > value && each % 2 === 0);
+  return [1.2, 1.6, 2, 3, 4, 5, 6, 8, 10, 12].map((each) => each * power).find((each) => each > value && each % 2 === 0);
 }
 
 export function showValues(event) {

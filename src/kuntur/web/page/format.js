@@ -5,7 +5,11 @@ export const short = (value) => value.toLocaleString("en", { notation: "compact"
 export const count = (many, noun, plural = `${noun}s`) => `${number(many)} ${many === 1 ? noun : plural}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const percent = (part, whole) => `${whole ? Math.max(0, Math.min(100, (100 * part) / whole)) : 0}%`;
-export const size = (mib) => (mib < 1024 ? `${number(mib, mib < 10 ? 1 : 0)} MiB` : `${number(mib / 1024, 1)} GiB`);
+
+export function size(mib) {
+  if (mib > 0 && mib < 1) return `${number(mib * 1024)} KiB`;
+  return mib < 1024 ? `${number(mib)} MiB` : `${number(mib / 1024, 1)} GiB`;
+}
 
 const UNITS = [[86400, "d", 3600, "h"], [3600, "h", 60, "min"], [60, "min", 1, "s"]];
 

@@ -9,7 +9,7 @@ const STATES = ["running", "idle", "held", "succeeded", "failed", "removed"];
 export async function jobs({ state, owner, after }) {
   const page = await get("jobs", { state, owner, after, limit: PAGE });
   return [
-    heading("Jobs", "The queue, then the history", stateChoice(), filter("owner", "Owner")),
+    heading("Jobs", "The queue, then the history", stateChoice(), filter("owner", "owner")),
     h("section.card", jobList(page, { withOwner: true })),
   ];
 }
@@ -25,7 +25,7 @@ export function jobList({ jobs: rows, next, time }, { withOwner }) {
       ["Name", "fill", (job) => named(null, job.name, about(job))],
       ["State", "", (job) => pill(job.state)],
       ...(withOwner ? [["Owner", "wider cut", (job) => job.owner]] : []),
-      ["Machine", "wider cut soft", (job) => job.machine],
+      ["Machine", "wider cut soft", (job) => job.machine.replace(/^slot[\d_]+@/, "")],
       ["Run time", "number wide", (job) => (job.run_seconds === null ? "" : lasting(job.run_seconds))],
       ["Changed", "number wide soft", (job) => ago(job.since, time)],
     ], rows, (job) => job.id) : empty(state ? `No ${state} jobs` : "No jobs"),

@@ -35,7 +35,7 @@ function charts({ series, step, time, jobs, ended_last_minute }, seconds) {
       layers: [[state, (point) => point[state]]] });
   const length = step * POINTS_A_COLUMN;
   const groups = Map.groupBy(series, (point) => Math.ceil(point.time / length));
-  const columns = [...groups].map(([place, points]) => ({ time: Math.min(place * length, time), points }));
+  const columns = [...groups].map(([place, points]) => ({ time: place * length, points }));
   const rate = (state) => [state, ({ points }) => (points.reduce((sum, point) => sum + point[state], 0) * 60) / length];
   return [
     level("Running", "running"),

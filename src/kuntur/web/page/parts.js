@@ -5,7 +5,7 @@ import { capital, number, percent } from "./format.js";
 import { changed, here } from "./place.js";
 
 export const PAGE = 50;
-export const STATES = ["succeeded", "failed", "removed", "running", "held", "idle", "waiting"];
+export const STATES = ["succeeded", "failed", "removed", "futile", "running", "held", "idle", "waiting"];
 
 export const heading = (title, about, ...tools) =>
   h("header.heading", h("div", h("h1", title), about && h("p", about)), h("div.buttons", tools));
@@ -55,9 +55,9 @@ export function choice(label, field, options, usual = "") {
     h("a", { href: changed({ [field]: value }), "aria-current": value === chosen && "true" }, text)));
 }
 
-export const filter = (field, label) =>
-  h("input", { type: "search", "data-field": field, value: here().fields[field], placeholder: label,
-    "aria-label": label, maxlength: 256, spellcheck: "false", autocapitalize: "off" });
+export const filter = (field, noun) =>
+  h("input", { type: "search", "data-field": field, value: here().fields[field], placeholder: `Filter by ${noun}`,
+    "aria-label": `Filter by ${noun}`, maxlength: 256, spellcheck: "false", autocapitalize: "off" });
 
 export const pager = (text, links) =>
   links.some(([, href]) => href) && h("footer.pager", h("span", text), h("div.buttons",
@@ -72,7 +72,7 @@ export function offsetPager(total) {
 }
 
 export const actions = (kind, id, possible) =>
-  Object.entries(possible).map(([action, can]) =>
+  possible.remove && Object.entries(possible).map(([action, can]) =>
     h(action === "remove" ? "button.danger" : "button",
       { "data-do": "act", "data-action": action, "data-kind": kind, "data-id": id, "aria-disabled": !can && "true" },
       capital(action)));

@@ -14,7 +14,7 @@ export async function machines({ search, offset }) {
   const about = (machine) => capital(machine.detail) || [machine.system, ...machine.users].join(" · ");
   return [
     heading("Machines", `${count(pool.machines, "machine")}, ${number(pool.cpus.used)} of ${count(pool.cpus.total, "core")} in use`,
-      filter("search", "Name")),
+      filter("search", "name")),
     h("section.card", total ? [table([
       ["Machine", "fill", (machine) => named(null, machine.name, about(machine))],
       ["State", "", (machine) => pill(COLOURS[machine.state], capital(machine.state))],
@@ -38,7 +38,7 @@ export async function users({ search, offset }) {
     h("div", h("span.figure", `${number(user.cores)} in use, ${number(user.cores_due, 1)} due`)),
     h("div.marked", meter(user.cores, all), user.cores_due > 0 && h("b", { style: { left: percent(user.cores_due, all) } })));
   return [
-    heading("Users", "The mark is the share that each is due. A lower priority number earns a larger one.", filter("search", "Name")),
+    heading("Users", "The mark is the share that each is due. A lower priority number earns a larger one.", filter("search", "name")),
     h("section.card", total ? [table([
       ["User", "fill", (user) => named(null, user.name, `${number(user.core_hours, 1)} core-hours so far`)],
       ["Cores", "progress", share],

@@ -2,7 +2,7 @@
 
 import { attempt } from "./api.js";
 import { h } from "./dom.js";
-import { count, lasting, number, size } from "./format.js";
+import { capital, count, lasting, number, size } from "./format.js";
 import { card, empty, pill, table, trouble } from "./parts.js";
 import { changed } from "./place.js";
 
@@ -40,7 +40,7 @@ export function reportCard(batch, { asked }) {
       measure("Peak memory", memory.used, size, advice(memory, `request_memory = ${memory.enough} MB`, size)),
       measure("Cores used", cpus.used, (value) => number(value, 2), advice(cpus, `request_cpus = ${cpus.enough}`, number))),
     report.causes.length > 0 && table([
-      ["What went wrong", "fill", (cause) => h("a.row.wraps", { href: `#/jobs/${cause.example}` }, cause.text)],
+      ["What went wrong", "fill", (cause) => h("a.row.wraps", { href: `#/jobs/${cause.example}` }, capital(cause.text))],
       ["State", "wide", (cause) => pill(cause.state)],
       ["Jobs", "number", (cause) => number(cause.jobs)],
     ], report.causes, (cause) => cause.example),
