@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -133,7 +134,9 @@ def main(arguments: Arguments) -> int:
         elif not (dag_flags.take(arguments, options) or take_common(arguments)):
             raise arguments.unknown(dag_flags.UNSUPPORTED)
     dag_flags.require_files(options)
+    gc.disable()
     workflow, config = Workflow(options), load_config("SUBMIT")
+    gc.freeze()  # taking a large graph apart would only delay the exit
     description = workflow.description(config)
     if submits:
         workflow.refuse_if_queued(Schedd(config))

@@ -32,6 +32,11 @@ class Lines:
         return self._lines[self.number - 1]
 
     def logical(self) -> str | None:
+        # Nearly every line is whole, and a DAG file may have millions.
+        line: str | None = self._lines[self.number].strip(BLANKS) if self.number < len(self._lines) else ""
+        if line and line[0] != "#" and line[-1] != "\\":
+            self.first = self.number = self.number + 1
+            return line
         pieces: list[str] = []
         while (line := self.raw()) is not None:
             line = line.strip(BLANKS)

@@ -22,7 +22,7 @@ _MAY_BE_WRITTEN = "That is fine if an earlier node or script writes it."
 def warn_of_missing_files(dag: Dag) -> None:
     seen: set[tuple[str, str]] = set()
     for node in dag.nodes.values():
-        if node.is_done:
+        if node.is_done or (not node.scripts and (node.folder, node.source) in seen):
             continue
         wanted = [(script.words[0], script.place, f"{when} script") for when, script in node.scripts.items()]
         if not node.is_noop and not node.inline:

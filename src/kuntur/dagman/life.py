@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -69,6 +70,7 @@ class _Life:
 
     def _run_dag(self) -> int:
         options, files, own, log = self._options, self._files, self._own, self._log
+        gc.disable()  # until the graph is built, and put where no collection need look
         lock = self._lock = Lock(files.lock)
         log.say(f"Parsing {' '.join(options.files)} ...")
         dag = read_dag(options.files, use_dag_dir=options.use_dag_dir)
@@ -89,6 +91,8 @@ class _Life:
         submitter = Submitter(self._schedd, config, options, own, files.nodes_log, log.say)
         shell = self._shell = Shell(core, start, config, files, own, submitter, log, self._waker)
         beginning.enter(start, files, lock, own.identity)
+        gc.freeze()
+        gc.enable()
         if earlier:
             shell.recover()
         status = shell.run()

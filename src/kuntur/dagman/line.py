@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from kuntur.errors import KunturError
 from kuntur.submit.settings import shorten
@@ -37,21 +38,24 @@ FORMS = {
     "NODE_STATUS_FILE": "NODE_STATUS_FILE file [seconds] [ALWAYS-UPDATE]",
     "DOT": "DOT file [UPDATE|DONT-UPDATE] [OVERWRITE|DONT-OVERWRITE] [INCLUDE file]",
 }
-_SPELLINGS = {keyword.replace("-", "_"): keyword for keyword in FORMS}
+_SPELLINGS = {
+    keyword.replace(old, new): keyword for keyword in FORMS for old, new in (("-", "_"), ("_", "-"))
+}
 _WORD = re.compile(r'\s*(?:"([^"]*)"(?!\S)|(\S+))')
+_QUOTED = re.compile(r'"([^"]*)"(?:\s+|$)')
 _INTEGER = re.compile(r"[+-]?[0-9]{1,10}")
 
 
 class Line:
     """A word may be in double quotes. One that opens with # begins a comment."""
 
-    __slots__ = ("_position", "keyword", "place", "text")
+    __slots__ = ("_rest", "keyword", "place", "text")
 
     def __init__(self, text: str, place: Place) -> None:
         self.text, self.place = text, place
-        first = text.split(None, 1)[0]
-        self.keyword = _SPELLINGS.get(first.upper().replace("-", "_"), first.upper())
-        self._position = text.index(first) + len(first)
+        parts = text.split(None, 1)
+        self.keyword = _SPELLINGS.get(first := parts[0].upper(), first)
+        self._rest = parts[1] if len(parts) > 1 else ""  # never opens with a space
 
     def error(self, cause: str, remedy: str | None = None) -> KunturError:
         if remedy is None and self.keyword in FORMS:
@@ -59,19 +63,21 @@ class Line:
         return KunturError(cause, file=self.place[0], line=self.place[1], remedy=remedy)
 
     def continue_with(self, text: str) -> None:
-        self.text += " " + text
+        self._rest = f"{self._rest} {text}".lstrip()
 
     def next(self) -> str | None:
-        match = _WORD.match(self.text, self._position)
-        if match is None or (match[2] or "").startswith("#"):
-            self._position = len(self.text)
+        if not (rest := self._rest) or rest[0] == "#":
             return None
-        self._position = match.end()
-        return match[2] or match[1]
+        if rest[0] == '"' and (match := _QUOTED.match(rest)):
+            self._rest = rest[match.end() :]
+            return match[1]
+        parts = rest.split(None, 1)
+        self._rest = parts[1] if len(parts) > 1 else ""
+        return parts[0]
 
     def peek(self) -> str | None:
-        position = self._position
-        word, self._position = self.next(), position
+        rest = self._rest
+        word, self._rest = self.next(), rest
         return word
 
     def word(self, what: str) -> str:
@@ -81,11 +87,12 @@ class Line:
 
     def take(self, *keywords: str) -> str | None:
         """The next word, if it is one of these in any case."""
-        word = (self.peek() or "").upper().replace("_", "-")
-        if word not in keywords:
+        if not (rest := self._rest):
             return None
-        self.next()
-        return word
+        if (word := (self.next() or "").upper().replace("_", "-")) in keywords:
+            return word
+        self._rest = rest
+        return None
 
     def choice(self, *keywords: str) -> str:
         if word := self.take(*keywords):
@@ -97,21 +104,22 @@ class Line:
         word = self.word(what)
         if not _INTEGER.fullmatch(word):
             raise self.error(f"{what} must be a whole number, not {shorten(word)}")
-        if not low <= int(word) <= high:
+        if not low <= (number := int(word)) <= high:
             raise self.error(f"{what} must be from {low:,} to {high:,}, not {word}")
-        return int(word)
+        return number
 
     def words(self) -> list[str]:
-        if '"' in self.text or "#" in self.text:
-            return list(iter(self.next, None))
-        return self.rest().split()
+        if '"' not in (rest := self.rest()) and "#" not in rest:
+            return rest.split()
+        words = takewhile(lambda word: not word[1].startswith("#"), _WORD.findall(rest))
+        return [plain or quoted for quoted, plain in words]
 
     def rest(self) -> str:
-        rest, self._position = self.text[self._position :], len(self.text)
-        return rest.strip()
+        rest, self._rest = self._rest, ""
+        return rest.rstrip()
 
     def end(self) -> None:
-        if (word := self.next()) is not None:
+        if self._rest and (word := self.next()) is not None:
             raise self.error(f"{self.keyword} does not take {shorten(word)}")
 
 

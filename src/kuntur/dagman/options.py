@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 LIMIT_FLAGS = {
     "idle": "-MaxIdle",
     "jobs": "-MaxJobs",
@@ -37,8 +39,10 @@ class Options:
         """As in HTCondor, the limits are each DAG's own."""
         inner = Options([file])
         inner.use_dag_dir, inner.always_run_post = self.use_dag_dir, self.always_run_post
-        inner.auto_rescue, inner.verbosity, inner.program = self.auto_rescue, self.verbosity, self.program
-        inner.out_folder, inner.imports_environment = self.out_folder, self.imports_environment
+        inner.auto_rescue, inner.verbosity = self.auto_rescue, self.verbosity
+        inner.program = self.program and os.path.abspath(self.program)
+        inner.out_folder = self.out_folder and os.path.abspath(self.out_folder)
+        inner.imports_environment = self.imports_environment
         inner.get_variables, inner.set_variables = self.get_variables, self.set_variables
         return inner
 

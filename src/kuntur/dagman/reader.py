@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+from collections import deque
 
 from kuntur.config.lines import Lines
 from kuntur.dagman import node_commands
@@ -18,7 +19,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from kuntur.dagman.graph import Place
 
 MAX_NODES = 2_000_000
 MAX_NAME_BYTES = 800
@@ -84,9 +84,10 @@ class _Scope:
     def __init__(self, dag: Dag, sources: _Sources, prefix: str, folder: str) -> None:
         self._dag, self._sources, self._prefix, self._folder = dag, sources, prefix, folder
         self._nodes: dict[str, Node] = {}
+        self._tieable: dict[str, Node] = {}  # those that may have parents and children
         self._splices: dict[str, _Scope] = {}
         self._descriptions: dict[str, Inline] = {}
-        self._later: list[Line] = []
+        self._later: deque[Line] = deque()
         self._first: list[Node] = []  # of a splice, the nodes that its parents and children are tied to
         self._last: list[Node] = []
 
@@ -95,39 +96,39 @@ class _Scope:
         for node in self._nodes.values() if self._descriptions else ():
             if node.kind is not Kind.SUBDAG and node.source in self._descriptions:
                 node.inline = self._descriptions[node.source]
-        for line in self._later:
-            if line.keyword == "PARENT":
+        while self._later:
+            if (line := self._later.popleft()).keyword == "PARENT":
                 self._connect(line)
             else:
                 self._change_nodes(line)
-        self._later = []
 
     def _read_file(self, path: str, origin: Line | None) -> None:
         lines = self._sources.enter(path, origin)
-        while (text := lines.logical()) is not None:
-            words = text.split()
-            if not words or self._connect_plain_pair(words, (path, lines.first)):
-                continue
+        while (text := self._next_text(lines, path)) is not None:
             line = Line(text, (path, lines.first))
-            if line.keyword == "PARENT" or line.keyword in node_commands.KEYWORDS:
-                self._later.append(line)
-            elif line.keyword in _KINDS:
+            if line.keyword in _KINDS:
                 self._add_node(line, lines)
+            elif line.keyword == "PARENT" or line.keyword in node_commands.KEYWORDS:
+                self._later.append(line)
             else:
                 self._apply(line, lines)
         self._sources.open.pop()
 
-    def _connect_plain_pair(self, words: list[str], place: Place) -> bool:
-        """Programs write a million such lines, so they are not kept for later."""
-        if len(words) != 4 or words[0].upper() != "PARENT" or words[2].upper() != "CHILD":
-            return False
-        parent, child = self._nodes.get(words[1]), self._nodes.get(words[3])
-        if not (parent and child and parent.kind in _IN_THE_GRAPH and child.kind in _IN_THE_GRAPH):
-            return False
-        parent.children.append(child)
-        parent.edge_places.append(place)
-        child.parents.append(parent)
-        return True
+    def _next_text(self, lines: Lines, path: str) -> str | None:
+        """Programs write a million lines of one parent and one child, so those are dealt with on the way."""
+        tieable = self._tieable
+        while (text := lines.logical()) is not None:
+            words = text.split(None, 4)
+            if len(words) == 4 and words[0].upper() == "PARENT" and words[2].upper() == "CHILD":
+                parent, child = tieable.get(words[1]), tieable.get(words[3])
+                if parent and child:
+                    parent.children.append(child)
+                    parent.edge_places.append((path, lines.first))
+                    child.parents.append(parent)
+                    continue
+            if words:
+                return text
+        return None
 
     def _apply(self, line: Line, lines: Lines) -> None:
         if line.keyword == "SPLICE":
@@ -168,9 +169,10 @@ class _Scope:
         name = self._new_name(line)
         source = line.word("a DAG file" if kind is Kind.SUBDAG else "a submit file")
         node = Node(self._prefix + name, kind, line.place, source, self._folder)
-        if kind is not Kind.SUBDAG and (inline := _inline(source, line, lines)):
-            node.inline = inline
-        while option := line.take("DIR", "NOOP", *("DONE",) * (kind in _IN_THE_GRAPH)):
+        if source[0] in "{@" and kind is not Kind.SUBDAG:
+            node.inline = _inline(source, line, lines)
+        options = ("DIR", "NOOP", "DONE") if kind in _IN_THE_GRAPH else ("DIR", "NOOP")
+        while option := line.take(*options):
             if option == "DIR":
                 node.folder = os.path.join(self._folder, line.word("a folder after DIR"))
             elif option == "NOOP":
@@ -187,6 +189,8 @@ class _Scope:
         if len(dag.nodes) >= MAX_NODES:
             raise line.error(f"the DAG is over the limit of {MAX_NODES:,} nodes", "Use SUBDAG EXTERNAL.")
         self._nodes[name] = dag.nodes[node.name] = node
+        if kind in _IN_THE_GRAPH:
+            self._tieable[name] = node
 
     def _add_splice(self, line: Line) -> None:
         name, file, folder = self._new_name(line), line.word("a DAG file"), self._folder

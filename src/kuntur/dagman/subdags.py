@@ -36,9 +36,9 @@ def describe_subdag(order: Submit, outer: Options, config: Config, priority: int
 def write_all_submit_files(dag: Dag, outer: Options, config: Config, within: tuple[str, ...] = ()) -> None:
     for node in dag.nodes.values():
         if node.kind is Kind.SUBDAG and not node.is_noop:
+            options = outer.for_subdag(node.source)
             with chdir(node.folder or "."):
                 if (real := os.path.realpath(node.source)) not in within and len(within) < MAX_DEPTH:
-                    options = outer.for_subdag(node.source)
                     write_all_submit_files(
                         _write_submit_file(options, config), options, config, (*within, real)
                     )
