@@ -79,3 +79,13 @@ def test_kuntur_run_leaves_a_dag_of_held_jobs_in_the_queue(user):
     done = user.run("kuntur", "run", "x.dag")
     assert done.returncode == 1 and "To let it run: condor_release 2.0" in done.stdout
     assert "goes on after kuntur up" in done.stdout and not user.processes()
+
+
+def test_several_files_make_one_dag_and_do_recurse_reaches_their_subdags(user):
+    (user.folder / "deep").mkdir()
+    user.write("deep/y.dag", "SUBDAG EXTERNAL A z.dag\n")
+    user.write("deep/z.dag", "JOB A ../a.sub\n")
+    user.write("x.dag_multi.rescue001", "DONE 0.A\n")
+    done = user.run("condor_submit_dag", "-no_submit", "-do_recurse", "-usedagdir", "x.dag", "deep/y.dag")
+    assert (done.returncode, done.stderr) == (0, "") and "Running rescue DAG 1" in done.stdout
+    assert "-Dag z.dag" in (user.folder / "deep/z.dag.condor.sub").read_text()
