@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from kuntur.classad import AdText, ClassAd, is_true, parse, references, unparse
-from kuntur.daemon.pacing import Pacer as Pacer
+from kuntur.daemon.pacing import Pacer
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd.committer import Committer

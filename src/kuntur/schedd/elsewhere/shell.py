@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from kuntur.config import Config
 from kuntur.daemon.clock import now
+from kuntur.daemon.pacing import Pacer
 from kuntur.daemon.tasks import in_background
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.schedd.elsewhere.flock import HOME
 from kuntur.schedd.elsewhere.managers import Managers
-from kuntur.schedd.queries import Pacer
 from kuntur.transfer.worker import spool
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.messages.base import Message, Request
