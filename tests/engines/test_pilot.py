@@ -104,13 +104,17 @@ def test_a_glidein_that_cannot_start_says_why(home, node):
 
 
 def test_an_allocation_is_read_from_the_slot_or_from_slurm(tmp_path):
-    orders = Orders("", {}, "m", 3600, 60, cpus=2, memory=100)
+    orders = Orders("", {}, "m", 3600, 60, cpus=2, memory=100, gpus=2)
     (tmp_path / "ad").write_text("Cpus = 4\nTotalCpus = 64\nMemory = 2304\nDisk = 5000\n")
     in_slot = resource_knobs(orders, {"_CONDOR_MACHINE_AD": f"{tmp_path}/ad", "CUDA_VISIBLE_DEVICES": "0,2"})
     assert [in_slot[knob] for knob in ("NUM_CPUS", "MEMORY", "DISK")] == ["4", "2048", "5000"]
     assert in_slot["MACHINE_RESOURCE_GPUs"] == "CUDA0, CUDA2"
     assert resource_knobs(orders, {"SLURM_MEM_PER_CPU": "1000"})["MEMORY"] == "1744"
-    assert resource_knobs(orders, {}) == {"NUM_CPUS": "2", "MEMORY": "100", "STARTD_DETECT_GPUS": "false"}
+    assert resource_knobs(replace(orders, gpus=0), {"CUDA_VISIBLE_DEVICES": "10000"}) == {
+        "NUM_CPUS": "2",
+        "MEMORY": "100",
+        "STARTD_DETECT_GPUS": "false",
+    }
     assert (end_time(orders, 1000, {}), end_time(orders, 1000, {"SLURM_JOB_END_TIME": "2000"})) == (
         4600,
         2000,

@@ -77,10 +77,9 @@ def run(arguments: Arguments) -> int:
         raise KunturError(
             "say where the glideins are to run", remedy="For example: kuntur glidein --on slurm"
         )
-    if not 0 < count <= MAX_COUNT or given.get("cpus") == 0:
-        raise KunturError(
-            "-n or --cpus is not possible", remedy=f"Ask for 1 to {MAX_COUNT:,} glideins with cores."
-        )
+    for flag, number in (("-n", count), ("--cpus", given.get("cpus", 1))):
+        if not 0 < number <= MAX_COUNT:
+            raise KunturError(f"{flag} cannot be {number}", remedy=f"Give 1 to {MAX_COUNT:,}.")
     resource = full_resource(where)
     name = name or {"batch slurm": "slurm", "batch condor": "htcondor"}.get(resource.lower(), "kuntur")
     terms = Terms(name, resource, **given)

@@ -104,6 +104,10 @@ class Inquiry:
         prospects: list[str] = []
         if job.get_int("JobStatus") == Status.IDLE and needs_a_slot(job):
             prospects += abroad.prospects(job)
+            if self._config.get("FACTORY_SITES") and not self._pool:
+                from kuntur.insight.sites import prospects_at_sites
+
+                prospects += prospects_at_sites(self._config, job)
             ahead = self._priorities_ahead(job)
             situation = situation._replace(
                 own_jobs_ahead=len(ahead), priority_to_lead=max(ahead, default=0) + 1

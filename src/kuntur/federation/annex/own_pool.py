@@ -22,7 +22,6 @@ from kuntur.federation.glidein.launching import Pass, new_name
 from kuntur.federation.glidein.orders import Orders, config_lines
 from kuntur.federation.glidein.roster import Stage, queued_glideins
 from kuntur.wire.address import join_address
-from kuntur.wire.operations import Level
 from kuntur.wire.trust import abroad
 from kuntur.wire.trust.certificates import Authority
 from kuntur.wire.trust.files import write_secret
@@ -51,7 +50,7 @@ def start_pool(annex: Annex, count: int, config_folder: str) -> str:
         machine, expires = new_name(terms.site), expiry(annex.token_seconds)
         executing = Terms(f"condor@{machine}", frozenset(SCOPES_OF_ROLE["execute"]), expires, machine=machine)
         flocking = Terms(
-            f"nobody@home{abroad.GUEST_SUFFIX}", frozenset([Level.READ, Level.ADVERTISE_SCHEDD]), expires
+            f"nobody@home{abroad.GUEST_SUFFIX}", frozenset(SCOPES_OF_ROLE[abroad.FLOCK]), expires
         )
         write_secret(
             abroad.token_file(config, abroad.FLOCK, public), f"{sign(authority, flocking)[1]}\n".encode()

@@ -77,6 +77,7 @@ class Round:
                 if complaint := self._supply(demand.site, decided) or decided.complaint:
                     reasons = {each.reason() for each in demand.glideins if each.stage is Stage.FAILED}
                     problems.append(f"{name}: {complaint}: {'; '.join(sorted(reasons))}".removesuffix(": "))
+                problems += {f"{name}: {each.obstacle}" for each in demand.glideins if each.obstacle}
         except KunturError as error:
             return [f"cannot work for now: {error.cause}"], 0.0
         return problems, looking

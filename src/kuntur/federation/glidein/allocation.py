@@ -27,7 +27,9 @@ def resource_knobs(orders: Orders, environ: Mapping[str, str]) -> dict[str, str]
     }
     if "disk" in slot:
         knobs["DISK"] = str(slot["disk"])
-    if gpus := re.findall(r"(?:^|,)([0-9]+|(?:GPU|MIG)-[\w/-]+)", environ.get("CUDA_VISIBLE_DEVICES", "")):
+    # With none assigned, that variable may name a GPU that does not exist.
+    visible = environ.get("CUDA_VISIBLE_DEVICES", "") if orders.gpus else ""
+    if gpus := re.findall(r"(?:^|,)([0-9]+|(?:GPU|MIG)-[\w/-]+)", visible):
         knobs["MACHINE_RESOURCE_GPUs"] = ", ".join(f"CUDA{gpu}" if gpu.isdecimal() else gpu for gpu in gpus)
     return knobs
 

@@ -80,7 +80,14 @@ def orders_for(config: Config, terms: Terms, way_in: Pass, settings: dict[str, s
     text = execute_config(terms, config, finding | settings)
     secrets = {TOKEN_FILE: f"{way_in.token}\n"}
     return Orders(
-        text, secrets, way_in.machine, terms.seconds, terms.idle_seconds, terms.cpus, terms.memory_mib
+        text,
+        secrets,
+        way_in.machine,
+        terms.seconds,
+        terms.idle_seconds,
+        terms.cpus,
+        terms.memory_mib,
+        terms.gpus,
     )
 
 

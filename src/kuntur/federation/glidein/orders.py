@@ -18,6 +18,7 @@ class Orders:
     idle_seconds: int
     cpus: int = 0  # what was asked for; 0 for the whole host
     memory: int = 0
+    gpus: int = 0
     is_manager: bool = False  # of an annex's own pool, and no execution point
 
     def to_json(self) -> str:

@@ -88,6 +88,8 @@ class Pilot:
         }
         own = {"LOCAL_DIR": self._folder, "MASTER_NAME": self._name, "STARTD_NAME": self._name}
         own |= published | resource_knobs(self._orders, os.environ) | {"USER_CONFIG_FILE": ""}
+        if os.path.isdir(commands := f"{self._folder}/kuntur/bin"):
+            own["BIN"] = commands
         with open(path := f"{self._folder}/condor_config", "w") as file:
             file.write(config_lines(own) + self._orders.config)
             file.write(f"STARTD_ATTRS = $(STARTD_ATTRS) {' '.join(published)}\n")

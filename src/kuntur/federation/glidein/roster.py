@@ -34,6 +34,7 @@ class Stage(Enum):
 class Glidein(NamedTuple):
     job: ClassAd
     slot: ClassAd | None = None  # its partitionable one
+    obstacle: str = ""  # why its resource cannot be used at present
 
     @property
     def order(self) -> tuple[int, int]:
@@ -60,7 +61,7 @@ class Glidein(NamedTuple):
         """Why it failed or waits."""
         job = self.job
         if self.stage is not Stage.FAILED:
-            return job.get_str("GridJobWaitReason", "")
+            return self.obstacle or job.get_str("GridJobWaitReason", "")
         said = job.get_str("HoldReason", "")
         with (
             suppress(OSError),
@@ -72,7 +73,14 @@ class Glidein(NamedTuple):
 
 def queued_glideins(config: Config, constraint: str = "true") -> list[Glidein]:
     wanted = f"GlideinSite isnt undefined && ({constraint})"
-    return [Glidein(job) for job in Schedd(config).jobs(constraint=wanted, projection=_READ)]
+    schedd = Schedd(config)
+    jobs = list(schedd.jobs(constraint=wanted, projection=_READ))
+    resources = schedd.endpoint.call("elsewhere")["resources"] if jobs else []
+    obstacles = {(each["owner"], each["resource"]): each["problem"] for each in resources}
+    return [
+        Glidein(job, None, obstacles.get((job.get_str("Owner"), job.get_str("GridResource")), ""))
+        for job in jobs
+    ]
 
 
 def with_slots(config: Config, glideins: list[Glidein], pool: str | None = None) -> list[Glidein]:
@@ -84,6 +92,6 @@ def with_slots(config: Config, glideins: list[Glidein], pool: str | None = None)
         for ad in map(ClassAd, ads)
     }
     return [
-        Glidein(each.job, slots.get((each.id, os.path.basename(each.job.get_str("Iwd", "")))))
+        each._replace(slot=slots.get((each.id, os.path.basename(each.job.get_str("Iwd", "")))))
         for each in glideins
     ]
