@@ -42,8 +42,8 @@ def test_with_no_pool_a_command_says_how_to_start_one(shell, words):
 @pytest.mark.parametrize(
     "words, cause",
     [
-        (["condor_q", "-goodput"], "does not support -goodput"),
-        (["condor_status", "-direct", "node1"], "does not support -direct"),
+        (["condor_q", "-jobset"], "does not support -jobset"),
+        (["condor_status", "-merge", "file"], "does not support -merge"),
         (["condor_history", "-epochs"], "does not support -epochs"),
         (["condor_q", "-analyze:priority"], "does not support -analyze:priority"),
         (["condor_q", "-constraint", "Owner =="], "cannot parse the expression Owner =="),

@@ -33,12 +33,13 @@ Which jobs:
 From where:
 {PLACE_USAGE}
   -file FILE              a history file of HTCondor's, or any file of ads
+  -userlog FILE           the jobs of an event log
 How:
 {output.USAGE}
 """
 UNSUPPORTED = (
-    *("daemon", "directory", "epochs", "extract", "print-format", "search", "startd"),
-    *("transfer-history", "userlog"),
+    *("daemon", "directory", "epochs", "extract", "search", "startd"),
+    *("transfer-history",),
 )
 
 
@@ -48,6 +49,7 @@ class Options:
         self.place = Place()
         self.output = output.Output()
         self.file: str | None = None
+        self.event_log: str | None = None
         self.limit: int | None = None
         self.scan_limit: int | None = None
         self.forwards = False
@@ -56,6 +58,7 @@ class Options:
         while arguments.advance():
             if not any(take(arguments) for take in takers):
                 raise arguments.unknown(UNSUPPORTED)
+        self.selection.constraints += self.output.constraints
         if self.forwards and self.stops:
             raise KunturError(
                 "-forwards cannot be combined with -since or -completedsince",
@@ -65,6 +68,8 @@ class Options:
     def _take(self, arguments: Arguments) -> bool:
         if arguments.flag("file", 2):
             self.file = arguments.value("a history file")
+        elif arguments.flag("userlog"):
+            self.event_log = arguments.value("a job event log")
         elif arguments.flag("limit", 2) or arguments.flag("match"):
             self.limit = _count(arguments)
         elif arguments.flag("scanlimit", 3):
@@ -105,11 +110,15 @@ def _stop_at(word: str) -> str:
 @command(USAGE)
 def main(arguments: Arguments) -> int:
     options, config = Options(arguments), query_config()
-    ads = (
-        _search(_from_file(options.file, options.forwards), options)
-        if options.file
-        else _from_schedd(options, config)
-    )
+    if options.event_log:
+        from kuntur.cli.logged_jobs import logged_jobs
+
+        logged = logged_jobs(options.event_log)
+        ads = _search(iter(logged) if options.forwards else reversed(logged), options)
+    elif options.file:
+        ads = _search(_from_file(options.file, options.forwards), options)
+    else:
+        ads = _from_schedd(options, config)
     ads = chain(list(islice(ads, 1)), ads)  # a failure comes before the headings, not after
     if options.output.is_table:
         options.output.print_lines(jobs.history_table(ads, wide=options.output.wide), margin=0)

@@ -7,7 +7,7 @@ import time
 
 from kuntur.classad import ClassAd
 from kuntur.cli.command import Arguments, command
-from kuntur.cli.queues import FileQueue, LiveQueue, pool_queues, with_dag_nodes
+from kuntur.cli.queues import LiveQueue, logged_queue, pool_queues, saved_queue, with_dag_nodes
 from kuntur.cli.selection import PLACE_USAGE, Place, Selection, login, parse_typed, query_config
 from kuntur.cli.version import take_common
 from kuntur.cli.views import batches, jobs, output
@@ -16,9 +16,10 @@ from kuntur.errors import KunturError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from kuntur.cli.queues import Queue, Summary
+    from kuntur.cli.views.layout import Layout
     from kuntur.config import Config
 
 USAGE = f"""
@@ -37,12 +38,17 @@ Which queue:
   -schedd-constraint EXPR every schedd for which EXPR is true
   -submitter USER         that user's jobs, at every schedd
   -jobads FILE            the ads in a file, such as -long or -json wrote
+  -userlog FILE           the jobs of an event log
 How:
   -batch, -nobatch        a line for each batch, or for each job
   -dag                    with -nobatch, nodes under their DAG
   -hold-codes             a line for each owner and hold code
   -cputime                CPU time in place of the current run's time
   -cumulative-time        the time of all runs in its place
+  -io, -goodput           bytes moved, or how well the time was used
+  -grid                   forwarded jobs, and where they are
+  -factory                clusters that have jobs yet to be made
+  -autocluster            a line for each set of jobs that ask for the same
   -totals                 only the totals
 {output.USAGE}
 Why a job does not run (see also: kuntur why JOB):
@@ -54,10 +60,8 @@ Why a job does not run (see also: kuntur why JOB):
   -mconstraint EXPR       consider only the slots for which EXPR is true
   -slotads FILE           consider the slots in a file
 """
-UNSUPPORTED = (
-    *("autocluster", "factory", "goodput", "grid", "io", "jobset", "print-format"),
-    *("userlog", "userprios"),
-)
+UNSUPPORTED = ("jobset", "userprios")
+_LAID_OUT = {"io": 2, "grid": 2, "goodput": 2, "autocluster": 2, "factory": 2}  # with their shortest forms
 _STATES = {
     "hold": "JobStatus == 5",
     "hold-codes": "JobStatus == 5",
@@ -75,8 +79,8 @@ class Options:
         self.view = "jobs"
         self.batch: bool | None = None
         self.limit: int | None = None
-        self.all_users = self.only_totals = self.unmatchable = False
-        self.files: list[output.AdFile] = []
+        self.all_users = self.only_totals = self.only_factories = self.unmatchable = False
+        self.files: list[Queue] = []
         self.schedd_constraints: list[str] = []
         self.analysis: set[str] = set()
         self.slot_file: output.AdFile | None = None
@@ -87,6 +91,7 @@ class Options:
         while arguments.advance():
             if not any(take(arguments) for take in takers):
                 raise arguments.unknown(UNSUPPORTED)
+        self.selection.constraints += self.output.constraints
         if self.view in _STATES:
             self.selection.constraints.append(_STATES[self.view])
         if self.view == "run" and self.style.dag:
@@ -102,7 +107,9 @@ class Options:
             self.selection.owners.append(arguments.value("a user").partition("@")[0])
             self.schedd_constraints.append("true")
         elif arguments.flag("jobads", 2):
-            self.files.append(output.ad_file(arguments, "a file of job ads"))
+            self.files.append(saved_queue(*output.ad_file(arguments, "a file of job ads")))
+        elif arguments.flag("userlog"):
+            self.files.append(logged_queue(arguments.value("a job event log")))
         elif arguments.flag("allusers", 2):
             self.all_users = True
         elif arguments.flag("limit", 2):
@@ -130,6 +137,11 @@ class Options:
             self.style.clock = "run"
         elif arguments.flag("cumulative-time", 3):
             self.style.clock = "cumulative"
+        elif view := next((name for name in _LAID_OUT if arguments.flag(name, _LAID_OUT[name])), None):
+            from kuntur.cli.views.standard_layouts import standard_layout
+
+            self.output.layout = standard_layout(view)
+            self.only_factories = view == "factory"
         elif arguments.flag("totals"):
             self.only_totals = True
         else:  # these two ask for what is always so
@@ -192,7 +204,7 @@ def main(arguments: Arguments) -> int:
     if options.unmatchable:
         _keep_unmatchable(queues, options, config)
     failures: list[KunturError] = []
-    if options.output.is_table or options.analyzes:
+    if options.output.is_table or options.output.laid_out or options.analyzes:
         for queue in queues:
             try:
                 (_analyze if options.analyzes else _print_table)(queue, options, config)
@@ -208,7 +220,7 @@ def main(arguments: Arguments) -> int:
 
 def _queues(options: Options, config: Config) -> list[Queue]:
     if options.files:
-        return [FileQueue(*file) for file in options.files]
+        return options.files
     if options.schedd_constraints and not options.place.name:
         return [*pool_queues(config, options.place.pool, options.schedd_constraints)]
     return [LiveQueue(options.place.schedd(config))]
@@ -229,14 +241,38 @@ def _ads(queues: list[Queue], options: Options, failures: list[KunturError]) -> 
                     ad.set(name, count)
                 yield ad
             else:
-                yield from queue.jobs(selection, options.output.projection(()), options.limit)
+                yield from _selected(queue, selection, options)
         except KunturError as error:
             if len(queues) == 1:
                 raise
             failures.append(error)
 
 
+def _selected(queue: Queue, selection: Selection, options: Options) -> Iterable[ClassAd]:
+    if not options.only_factories:
+        return queue.jobs(selection, options.output.projection(()), options.limit)
+    factories = queue.summary(Selection(selection.ids, selection.owners), ["ClusterId"]).factories
+    return list(Selection(constraints=selection.constraints).among(factories))[: options.limit]
+
+
+def _print_title(summary: Summary) -> None:
+    print(f"\n\n-- {summary.title} @ {time.strftime('%m/%d/%y %H:%M:%S', time.localtime(summary.time))}")
+
+
+def _print_laid_out(queue: Queue, options: Options, layout: Layout) -> None:
+    ads = list(_selected(queue, options.selection, options))
+    summary = queue.summary_around(ads)
+    if "title" not in layout.omitted:
+        _print_title(summary)
+    sys.stdout.writelines(layout.lines(ads))
+    if layout.has_summary:
+        print("\n" + "\n".join(_totals(summary, options)) + "\n")
+
+
 def _print_table(queue: Queue, options: Options, config: Config) -> None:
+    if options.output.laid_out and not options.only_totals:
+        _print_laid_out(queue, options, options.output.laid_out)
+        return
     selection, limit, by_batch = options.selection, options.limit, options.batch
     if by_batch is None:
         by_batch = options.view == "jobs" and config.get_bool("CONDOR_Q_DASH_BATCH_IS_DEFAULT")
@@ -256,7 +292,7 @@ def _print_table(queue: Queue, options: Options, config: Config) -> None:
             lines = batches.batch_table(batches.summarize(ads), whole=whole)
         else:
             lines = jobs.queue_table(options.view, ads, options.style, summary.time)
-    print(f"\n\n-- {summary.title} @ {time.strftime('%m/%d/%y %H:%M:%S', time.localtime(summary.time))}")
+    _print_title(summary)
     options.output.print_lines(lines)
     if options.only_totals or by_batch or options.view in ("jobs", "hold"):
         print("\n" * bool(lines) + "\n".join(_totals(summary, options)) + "\n")

@@ -33,17 +33,16 @@ class Summary:
         self.time = time
         self.selected = selected
         self.clusters: list[batches.Cluster] = []
+        self.factories: list[ClassAd] = []  # of the clusters that have jobs yet to be made
         self.user = ""
         self.mine: dict[int, int] | None = None
         self.everybody: dict[int, int] | None = None
 
 
 class FileQueue:
-    def __init__(self, path: str, form: str | None) -> None:
-        from kuntur.classad.files import read_ads
-
-        self._path = path
-        self._ads = sorted(read_ads(path, form), key=job_id)
+    def __init__(self, title: str, ads: Iterable[ClassAd]) -> None:
+        self._title = title
+        self._ads = sorted(ads, key=job_id)
 
     def jobs(self, selection: Selection, projection: Sequence[str], limit: int | None) -> list[ClassAd]:
         return list(selection.among(self._ads))[:limit]
@@ -57,7 +56,19 @@ class FileQueue:
     def summary_around(self, ads: list[ClassAd]) -> Summary:
         written = max((ad.get_int("ServerTime", 0) for ad in ads), default=0)
         moment = written if 0 < written < _LAST_DATE else int(time.time())
-        return Summary(f"Jobads: {self._path}", moment, count_by_status(ads))
+        return Summary(self._title, moment, count_by_status(ads))
+
+
+def saved_queue(path: str, form: str | None) -> FileQueue:
+    from kuntur.classad.files import read_ads
+
+    return FileQueue(f"Jobads: {path}", read_ads(path, form))
+
+
+def logged_queue(path: str) -> FileQueue:
+    from kuntur.cli.logged_jobs import logged_jobs
+
+    return FileQueue(f"Userlog: {path}", logged_jobs(path))
 
 
 class LiveQueue:
@@ -82,6 +93,7 @@ def _summary(reply: Any) -> Summary:
     summary = Summary(title, int(reply["time"]), dict(enumerate(reply["selected"])))
     summary.user = reply["user"]
     summary.mine, summary.everybody = dict(enumerate(reply["mine"])), dict(enumerate(reply["all"]))
+    summary.factories = [ClassAd(ad) for ad in reply["factories"]]
     summary.clusters = [
         batches.Cluster(
             ClassAd(each["ad"]), dict(enumerate(each["counts"])), each["first"], each["last"], each["unborn"]

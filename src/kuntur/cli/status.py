@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from kuntur.classad import ClassAd, is_true, parse, quote
 from kuntur.cli.command import Arguments, command, warn
 from kuntur.cli.selection import all_of, parse_typed, query_config
 from kuntur.cli.version import take_common
 from kuntur.cli.views import compact, daemons, output, slots
+from kuntur.cli.views.table import comparable
 from kuntur.client.collector import Collector
 from kuntur.errors import KunturError
 
@@ -16,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from kuntur.classad import Expr, Value
+    from kuntur.classad import Expr
     from kuntur.config import Config
 
 USAGE = f"""
@@ -37,6 +36,7 @@ Which ads:
   -limit N                at most N
 From where:
   -pool HOST[:PORT]       that collector
+  -direct MACHINE         the same as MACHINE: the collector's ads are current
   -ads FILE               the ads in a file, such as -long or -json wrote
 How:
   -compact                a line for each machine
@@ -48,7 +48,7 @@ How:
 """
 UNSUPPORTED = (
     *("absent", "annex-name", "annex-slots", "broken", "ckptsrvr", "cod", "data", "defrag", "diagnose"),
-    *("direct", "generic", "grid", "java", "license", "merge", "natural", "print-format", "statistics"),
+    *("generic", "grid", "java", "license", "merge", "statistics"),
     *("storage", "vm"),
 )
 
@@ -103,6 +103,7 @@ class Options:
                 take(arguments) for take in (self._take_view, self._take, self.output.take, take_common)
             ):
                 raise arguments.unknown(UNSUPPORTED)
+        self.constraints += self.output.constraints
         if names:
             self.constraints.append(named(names))
         if self.compact and self.view.kind != "Machine":
@@ -140,6 +141,10 @@ class Options:
             self.limit = limit if (limit := arguments.integer("a number of ads")) >= 0 else None
         elif arguments.flag("pool"):
             self.pool = arguments.value("the address of a collector")
+        elif arguments.flag("direct", 3):  # a startd tells its collector of each change at once
+            self.constraints.append(named([arguments.value("the name of a machine")]))
+        elif arguments.flag("natural", 3):
+            self.order = self.order or []
         elif arguments.flag("ads", 2):
             self.file = output.ad_file(arguments, "a file of ads")
         elif arguments.flag("target", 2):
@@ -232,13 +237,4 @@ def _target(file: str | None) -> ClassAd | None:
 
 def _place_in_order(ad: ClassAd, order: list[Expr]) -> list[tuple[int, float, str]]:
     values = [*(key.evaluate(ad) for key in order), ad.evaluate("Machine"), ad.evaluate("Name")]
-    return [_comparable(value) for value in values]
-
-
-def _comparable(value: Value) -> tuple[int, float, str]:
-    """Numbers, then strings with the numbers in them in order (slot2 before slot10), then the rest."""
-    if isinstance(value, int | float):
-        return 0, value, ""
-    if isinstance(value, str):
-        return 1, 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
-    return 2, 0, ""
+    return [comparable(value) for value in values]

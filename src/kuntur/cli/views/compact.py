@@ -33,7 +33,7 @@ def compact_tables(ads: list[ClassAd]) -> Tables:
         parts = _children(slots[0], carved.get(name, [])) if name else [_share(ad) for ad in slots]
         remainder = [_share(slots[0])] if name and (_has_room(slots[0]) or not parts) else []
         rows.append(_row(slots, parts, [*parts, *remainder]))
-        states += [(_platform(slots[0]), state, activity) for state, activity, _ in (*parts, *remainder)]
+        states += [(platform(slots[0]), state, activity) for state, activity, _ in (*parts, *remainder)]
     columns = [
         Column("Machine", 12),
         Column("Platform"),
@@ -68,7 +68,7 @@ def _children(parent: ClassAd, listed: list[ClassAd]) -> list[Share]:
     ]
 
 
-def _platform(ad: ClassAd) -> str:
+def platform(ad: ClassAd) -> str:
     architecture = ad.get_str("Arch", "?")
     system = ad.get_str("OpSysShortName", "")
     system = f"{system}{ad.get_int('OpSysMajorVer', None) or ''}" if system else ad.get_str("OpSysAndVer", "")
@@ -83,7 +83,7 @@ def _row(slots: list[ClassAd], parts: list[Share], shown: list[Share]) -> list[s
     load, cpus = first.get_float("TotalLoadAvg", None), first.get_float("TotalCpus", 0.0)
     return [
         first.get_str("Machine", ""),
-        _platform(first),
+        platform(first),
         f"{len(parts)}{' ' if _is_partitionable(first) else 'S'}",
         f"{_sum(slots, 'TotalSlotCpus'):.0f}",
         "" if gpus is None else str(gpus),

@@ -87,22 +87,22 @@ def _layout(view: str, style: Style, now: int) -> tuple[list[Column], Callable[[
         return columns, _requests
 
     def times(ad: ClassAd) -> list[str]:
-        return [date(ad.get_int("QDate", None)), duration(_seconds_used(ad, style.clock, now))]
+        return [date(ad.get_int("QDate", None)), duration(seconds_used(ad, style.clock, now))]
 
     columns = numbers("  SUBMITTED", "    CPU_TIME" if style.clock == "cpu" else "    RUN_TIME")
     if view == "run":
-        return [*columns, Column("HOST(S)", fit=SPILL)], lambda ad: [*times(ad), _host(ad)]
+        return [*columns, Column("HOST(S)", fit=SPILL)], lambda ad: [*times(ad), host(ad)]
     columns += [Column("ST"), Column("PRI"), Column("SIZE", right=True), Column("CMD", fit=SPILL)]
     return columns, lambda ad: [
         *times(ad),
-        _state(ad),
+        state_letters(ad),
         integer(ad, "JobPrio", "0"),
-        _size(ad),
+        size_in_memory(ad),
         command_line(ad),
     ]
 
 
-def _seconds_used(ad: ClassAd, clock: str, now: int) -> int:
+def seconds_used(ad: ClassAd, clock: str, now: int) -> int:
     if clock == "cpu":
         return ad.get_int("RemoteUserCpu", 0)
     started = ad.get_int("ShadowBday", 0) or ad.get_int("JobCurrentStartDate", 0)
@@ -118,7 +118,7 @@ def needs_a_slot(ad: ClassAd) -> bool:
     return ad.get_int("JobUniverse", 0) not in (SCHEDULER_UNIVERSE, GRID_UNIVERSE, LOCAL_UNIVERSE)
 
 
-def _state(ad: ClassAd) -> str:
+def state_letters(ad: ClassAd) -> str:
     if status(ad) in (RUNNING, TRANSFERRING_OUTPUT):
         queued = "q" if ad.get_bool("TransferQueued", False) else " "
         if status(ad) == TRANSFERRING_OUTPUT or ad.get_bool("TransferringOutput", False):
@@ -128,7 +128,7 @@ def _state(ad: ClassAd) -> str:
     return _STATUS_LETTERS.get(status(ad), "?")
 
 
-def _size(ad: ClassAd) -> str:
+def size_in_memory(ad: ClassAd) -> str:
     megabytes = ad.get_float("MemoryUsage", None)
     return f"{ad.get_float('ImageSize', 0.0) / 1024 if megabytes is None else megabytes:.1f}"
 
@@ -140,7 +140,7 @@ def command_line(ad: ClassAd) -> str:
     return f"{ad.get_str('Cmd', '').rpartition('/')[2]} {arguments}".rstrip()
 
 
-def _host(ad: ClassAd) -> str:
+def host(ad: ClassAd) -> str:
     return ad.get_str("RemoteHost", "") or ad.get_str("GridResource", "")
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from kuntur.cli.command import Arguments
     from kuntur.cli.views.fields import Fields
+    from kuntur.cli.views.layout import Layout
 
     AdFile = tuple[str, str | None]  # its path, and its form if that is not to be guessed
 
@@ -23,6 +24,7 @@ USAGE = """
                             V strings quoted   r not evaluated   , commas
                             t tabs             n a line a value  g a blank line between ads
   -format FORMAT EXPR     a value, printf style; may be repeated
+  -print-format FILE      a table with the columns that FILE lists
   -long[:FORM]            whole ads; FORM is long, new, json or xml
   -json, -jsonl, -xml     whole ads in that form; -jsonl gives a line to each
   -attributes A,B,...     only these attributes of whole ads
@@ -37,6 +39,7 @@ class Output:
         self.form = ""
         self.attributes: list[str] = []
         self.fields: Fields | None = None
+        self.layout: Layout | None = None
         self.wide = False
         self._width: int | None = None
 
@@ -47,6 +50,10 @@ class Output:
         elif arguments.flag("format"):
             what = "a format and an expression"
             self._fields().add_format(arguments.value(what), arguments.value(what))
+        elif arguments.flag("print-format", 2):
+            from kuntur.cli.views.print_format import read_layout
+
+            self.layout = read_layout(arguments.value("a print format file"))
         elif arguments.flag("long"):
             # Scripts say -long -json, in either order, and mean JSON.
             self.form = checked_form(arguments) or self.form or "long"
@@ -85,19 +92,32 @@ class Output:
 
     @property
     def is_table(self) -> bool:
-        return self.fields is None and not self.form
+        return self.fields is None and not self.form and self.layout is None
+
+    @property
+    def laid_out(self) -> Layout | None:
+        """The print format, unless fields or whole ads are asked for too. Its WHERE counts either way."""
+        return None if self.fields is not None or self.form else self.layout
+
+    @property
+    def constraints(self) -> list[str]:
+        return self.layout.constraints if self.layout else []
 
     def projection(self, of_table: Iterable[str]) -> list[str]:
         """The attributes to ask a daemon for; none stands for all."""
         if self.is_table:
             return list(of_table)
+        if self.laid_out:
+            return self.laid_out.projection()
         if self.fields is None:
             return self.attributes
         return [] if "*" in self.fields.attributes else sorted(self.fields.attributes) or ["mytype"]
 
     def print_ads(self, ads: Iterable[ClassAd], tool: str, target: ClassAd | None = None) -> None:
         """As fields or whole. `tool` is q, status or history, which frame ads in slightly different ways."""
-        if self.fields is not None:
+        if self.laid_out:
+            sys.stdout.writelines(self.laid_out.lines(ads, target))
+        elif self.fields is not None:
             sys.stdout.writelines(self.fields.lines(ads, target, streamed=tool == "history"))
         else:
             sys.stdout.writelines(_whole(map(self._narrowed, ads), self.form, tool))

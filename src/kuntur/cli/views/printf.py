@@ -11,6 +11,8 @@ from kuntur.errors import KunturError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kuntur.classad import Value
 
 MAX_WIDTH = 10_000
@@ -78,13 +80,15 @@ class Format:
         self.width = width
         self.precision = "" if precision is None else f".{precision or 0}"
 
-    def apply(self, field: Field, ad: ClassAd, target: ClassAd | None) -> str:
+    def apply(
+        self, field: Field, ad: ClassAd, target: ClassAd | None, clean: Callable[[str], str] = str
+    ) -> str:
         if not self.letter:
             return self.before
         converted = self._convert(field, ad, target)
         if converted is None:
             return " " * int(self.width or 0)
-        return self.before + converted + self.after
+        return self.before + clean(converted) + self.after
 
     def _convert(self, field: Field, ad: ClassAd, target: ClassAd | None) -> str | None:
         """None where the value is missing, or of a kind that the conversion cannot show."""

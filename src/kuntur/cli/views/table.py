@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-    from kuntur.classad import ClassAd
+    from kuntur.classad import ClassAd, Value
 
 # What a column does with a cell that is wider than it.
 GROW = "grow"
@@ -80,3 +81,12 @@ def duration(seconds: int) -> str:
 def integer(ad: ClassAd, name: str, missing: str = "") -> str:
     value = ad.get_int(name, None)
     return missing if value is None else str(value)
+
+
+def comparable(value: Value) -> tuple[int, float, str]:
+    """Numbers, then strings with the numbers in them in order (slot2 before slot10), then the rest."""
+    if isinstance(value, int | float):
+        return 0, value, ""
+    if isinstance(value, str):
+        return 1, 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
+    return 2, 0, ""
