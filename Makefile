@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosts test-tls test-clients fuzz simulate chaos lint docs bench
+.PHONY: demo test test-hosts test-tls test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -24,6 +24,15 @@ test-tls: $(VENV)/.installed-dev
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install
 	pytest tests_slow/clients
+
+# Needs micromamba, unless Apptainer is on PATH.
+test-containers: $(VENV)/.installed-dev
+	command -v apptainer || test -x $(VENV)/apptainer/bin/apptainer || \
+		micromamba create -y -q -p $(abspath $(VENV))/apptainer -c conda-forge apptainer
+	PATH=$$PATH:$(abspath $(VENV))/apptainer/bin pytest tests_slow/containers
+
+test-fairshare: $(VENV)/.installed-dev
+	pytest -s tests_slow/fairshare
 
 FUZZ_SECONDS ?= 300
 fuzz: $(VENV)/.installed-dev

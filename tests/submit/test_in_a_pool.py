@@ -112,3 +112,48 @@ def test_condor_run_takes_its_job_with_it(pool):
         assert run.wait(30) == 130
     until(lambda: not queued(pool), "the job to leave")
     assert os.listdir(pool.work) == []
+
+
+@pytest.mark.parametrize("pace", ["", "max_idle = 2"])
+def test_a_noop_job_completes_without_running(pool, pace):
+    cluster = pool.submit(
+        "executable = /bin/touch\narguments = ran$(Process)\nlog = log\nnoop_job = ProcId % 10 != 0\n"
+        f"noop_job_exit_code = ProcId % 2\n{pace}\nqueue 20"
+    )
+
+    def codes():
+        return pool.out("condor_history", str(cluster), "-af", "ProcId", "ExitCode").splitlines()
+
+    until(lambda: len(codes()) == 20, "all jobs to end")
+    assert set(codes()) == {f"{proc} {proc % 2}" for proc in range(20)}
+    assert sorted(path.name for path in pool.work.glob("ran*")) == ["ran0", "ran10"]
+    log = (pool.work / "log").read_text()
+    assert [log.count(text) for text in ("Job submitted", "Job executing", "Job terminated.")] == [20, 2, 20]
+
+
+def test_factories_are_listed_with_their_progress(pool):
+    cluster = pool.submit(HELD + "max_idle = 2\nqueue 9")
+
+    def row():
+        return pool.out("condor_q", "-factory").splitlines()[-1].split()
+
+    until(lambda: row()[4:] == ["2", "2", "0", "0", "2", "2", "Norm"], "the first jobs")
+    assert row()[0] == f"{cluster}."
+
+
+@pytest.mark.parametrize("is_reachable", [True, False])
+def test_a_spooled_job_is_in_its_log_once_after_its_files_are_fetched(pool, is_reachable):
+    log = pool.work / "logs" / "log"
+    if is_reachable:
+        log.parent.mkdir()
+    pool.write("job.sub", "executable = /bin/false\nlog = logs/log\nqueue 2\n")
+    pool.run("condor_submit", "-spool", "job.sub")
+    until(lambda: queued(pool, "JobStatus") == ["4", "4"], "the jobs to complete")
+    if is_reachable:
+        pool.run("condor_wait", "logs/log")
+    log.parent.mkdir(exist_ok=True)
+    for _ in range(2):
+        pool.run("condor_transfer_data", "-all")
+    told = pool.out("condor_q", "-userlog", "logs/log", "-af", "ProcId", "NumJobStarts", "ExitCode")
+    assert told.splitlines() == ["0 1 1", "1 1 1"]
+    assert log.read_text().count("Job terminated.") == 2

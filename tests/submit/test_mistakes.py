@@ -52,6 +52,9 @@ def test_a_refusal_names_the_file_the_line_and_a_remedy(text, line, said):
         ('request_memory = "2GB"\nqueue', "suspect", "Remove the quotes"),
         ("transfer_input_files = absent$(Process)\nqueue 50", "suspect", "/absent0 does not exist"),
         ("log = absent/job.log\nqueue", "suspect", "folder of the log"),
+        ("error = absent/$(Process).err\nqueue 3", "suspect", "/absent, for error, does not exist"),
+        ("output = o.$(Proccess)\nqueue", "misspelt", "did you mean $(Process)?"),
+        ("arguments = $(samlpes) $(extra)\nqueue samples in (a)", "misspelt", "did you mean $(samples)?"),
         ("require_gpus = Capability > 7\nqueue", "suspect", "without request_gpus"),
         ("queue a,b from (\na,b\n1,2\n)", "suspect", "looks like a header"),
         ("queue a,b from (\n1;2\n)", "suspect", "fills only 1 of the 2"),
@@ -61,6 +64,26 @@ def test_a_likely_mistake_draws_one_warning_at_its_line(text, kind, said):
     (warning,) = warnings(text)
     assert (warning.kind, warning.file, warning.line) == (kind, "job.sub", 2)
     assert said in str(warning)
+
+
+def test_what_only_a_shell_expands_is_pointed_out():
+    assert any("$ENV(HOME)" in str(warning) for warning in warnings("input = ~/data\nqueue"))
+
+
+@pytest.mark.parametrize(
+    ("script", "mode", "more", "said"),
+    [
+        ("print(1)\n", 0o755, "", ["does not name its interpreter"]),
+        ("#!/bin/sh\n", 0o644, "", ["chmod +x fit"]),
+        ("#!/bin/sh\n", 0o644, "should_transfer_files = YES\noutput = new/out", []),
+        ("#!/bin/sh\n", 0o755, "arguments = $(optional) $(Proces:0)", []),
+    ],
+)
+def test_a_script_that_cannot_start_is_pointed_out(tmp_path, script, mode, more, said):
+    (tmp_path / "fit").write_text(script)
+    (tmp_path / "fit").chmod(mode)
+    found = warnings(f"executable = fit\n{more}\nqueue", tmp_path)
+    assert len(found) == len(said) and all(map(str.__contains__, map(str, found), said))
 
 
 def test_a_command_below_the_last_queue_statement_is_pointed_out():

@@ -1,7 +1,4 @@
-"""Jobs in real containers. They need `apptainer` on PATH, and fail without it:
-
-micromamba create -y -p DIR -c conda-forge apptainer; PATH=$PATH:DIR/bin
-"""
+"""Jobs in real containers. They need `apptainer` on PATH, and fail without it: use `make test-containers`."""
 
 import os
 import re

@@ -45,7 +45,7 @@ Queue the jobs of a submit description; with no file, read it from standard inpu
   -allow-crlf-script  Only warn of a script with DOS line ends
   -unused             Switch the warning of unused lines off (or on)
 """
-_UNSUPPORTED = ("interactive", "capabilities", "password", "debug", "requirements")
+_UNSUPPORTED = ("capabilities", "password", "debug", "requirements")
 # Flag, its shortest form, and the option that it turns on.
 _SWITCHES = (
     ("spool", 1, "spool"),
@@ -76,6 +76,11 @@ class _Request:
             elif not (
                 self._take_content(arguments) or self._take_mode(arguments) or self._take_target(arguments)
             ):
+                if arguments.flag("interactive"):
+                    raise KunturError(
+                        "Kuntur does not support -interactive",
+                        remedy="To run one command and see its output, use: kuntur run -- COMMAND",
+                    )
                 raise arguments.unknown(_UNSUPPORTED)
 
     def _take_word(self, word: str) -> None:

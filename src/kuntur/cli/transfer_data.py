@@ -45,6 +45,7 @@ def main(arguments: Arguments) -> int:
 
 def _fetch(schedd: Schedd, selection: Selection) -> int:
     """One job's failure does not keep the others' files away."""
+    from kuntur.cli.spooled_logs import SpooledLogs
     from kuntur.transfer.spooling import Spool
 
     jobs = list(schedd.jobs(**selection.arguments))
@@ -54,13 +55,19 @@ def _fetch(schedd: Schedd, selection: Selection) -> int:
             remedy="Only -spool leaves any. List such jobs with: condor_q -constraint 'StageInFinish > 0'",
         )
     print("Fetching data files...")
-    spool, status = Spool(schedd), 0
+    spool, logs, status = Spool(schedd), SpooledLogs(), 0
     for job in jobs:
         name = f"{job.get_int('ClusterId', 0)}.{job.get_int('ProcId', 0)}"
         try:
             spool.fetch_outputs(name, job)
         except KunturError as error:
             print(f"ERROR: the files of job {name} stay in the spool: {error}", file=sys.stderr)
+            status = 1
+            continue
+        try:
+            logs.make_good(job)
+        except KunturError as error:
+            print(f"ERROR: {error}", file=sys.stderr)
             status = 1
     spool.close()
     return status

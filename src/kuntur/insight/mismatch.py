@@ -7,7 +7,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from kuntur.classad import UNDEFINED, ClassAd, Expr, Value, is_true, nodes, parse, unparse
+from kuntur.classad import UNDEFINED, ClassAd, Expr, Value, is_true, nodes, parse, quote, unparse
 from kuntur.insight.matching import Clause, Fit, accepts, conflict, conjuncts, reads, spelled
 
 MOST_LISTED = 3
@@ -83,7 +83,10 @@ def _did_you_mean(name: str, slots: list[ClassAd]) -> str:
     known = {each.lower(): each for slot in slots[:100] for each in slot.names()}
     known.pop(name.lower(), None)
     close = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85)
-    return f"; did you mean {known[close[0]]}?" if close else "."
+    if close:
+        return f"; did you mean {known[close[0]]}?"
+    is_a_value = any(quote(name).lower() in map(str.lower, slot.texts().values()) for slot in slots[:100])
+    return f"; to mean the text, write {quote(name)} with its quotes." if is_a_value else "."
 
 
 def _is_number(value: Value) -> bool:

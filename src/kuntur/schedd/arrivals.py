@@ -17,7 +17,7 @@ from kuntur.submit.cron import FIELDS
 
 JOBS_PER_TURN = 1000
 FEWEST_ALIKE = 8  # in a smaller cluster, finding what is alike costs more than it saves
-_PLACING = ("JobStatus", "JobPrio", "DeferralTime", "Managed", *FIELDS, *JOB_RULES.values())
+_PLACING = ("JobStatus", "JobPrio", "DeferralTime", "Managed", "IsNoopJob", *FIELDS, *JOB_RULES.values())
 
 
 class _Model:

@@ -57,7 +57,10 @@ class Lifecycle:
                 return
             self._watch(job, now)
         if job.status == Status.IDLE and not job.run:
-            self._wait_for_slot(job, now)
+            if "IsNoopJob" in job.ad and job.ad.get_bool("IsNoopJob", False):
+                self._complete_without_running(job, now)
+            else:
+                self._wait_for_slot(job, now)
         elif job.status in ACTIVE and (limit := duration_limit(job)):
             if now.wall >= limit[0]:
                 note_failure(job.ad, Failure("run", "job", limit[1].reason))
@@ -243,6 +246,15 @@ class Lifecycle:
             job.ad.set("VacateReason", verdict.reason)
             self.stop_run(job, Cause.VACATE, now)
         return verdict.action != "vacate"
+
+    def _complete_without_running(self, job: Job, now: Now) -> None:
+        signal = job.ad.get_int("NoopJobExitSignal")
+        job.ad.set("ExitBySignal", signal is not None)
+        if signal is None:
+            job.ad.set("ExitCode", job.ad.get_int("NoopJobExitCode", 0))
+        else:
+            job.ad.set("ExitSignal", signal)
+        self.complete(job, now)
 
     def _wait_for_slot(self, job: Job, now: Now) -> None:
         earliest = 0

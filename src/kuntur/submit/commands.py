@@ -114,6 +114,9 @@ periodic_vacate | =PeriodicVacate | expr | false | Send the running job back to 
 allowed_job_duration | =AllowedJobDuration | expr | | Seconds that one run may last, transfers included.
 allowed_execute_duration | =AllowedExecuteDuration | expr | | Seconds that the program may run.
 hold | JobStatus | bool | false | Submit the job on hold.
+noop_job | =IsNoopJob | expr | false | If true, the job completes at once, without running.
+noop_job_exit_code | =NoopJobExitCode | expr | 0 | The exit code that such a job reports.
+noop_job_exit_signal | =NoopJobExitSignal | expr | | The signal that it reports in place of a code.
 leave_in_queue LeaveJobInQueue | LeaveJobInQueue | expr | false | Keep the finished job in the queue while this is true.
 job_lease_duration JobLeaseDuration | JobLeaseDuration | expr | 2400 | Seconds that a job keeps running out of touch with its schedd; at least 20.
 kill_sig | =KillSig | signal | SIGTERM | The signal that asks the job to stop.
@@ -159,9 +162,6 @@ cron_day_of_week CronDayOfWeek | CronDayOfWeek | cron | * | Days of the week, 0 
 !dont_encrypt_output_files | =DontEncryptOutputFiles | string | | Encryption is not chosen file by file.
 !manifest | =ManifestDesired | bool | false | No manifest of the sandbox is written.
 !manifest_dir | =ManifestDir | string | | No manifest of the sandbox is written.
-!noop_job | =IsNoopJob | expr | false | The job really runs.
-!noop_job_exit_code | =NoopJobExitCode | expr | | The job really runs.
-!noop_job_exit_signal | =NoopJobExitSignal | expr | | The job really runs.
 !match_list_length | =LastMatchListLength | int | 0 | Earlier matches are not recorded; LastRemoteHost names the last slot.
 !next_job_start_delay | =NextJobStartDelay | expr | 0 | Starts are not spaced out.
 !run_as_owner | =RunAsOwner | bool | true | The machine's configuration decides which user runs a job.

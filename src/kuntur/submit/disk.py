@@ -39,6 +39,14 @@ class Disk:
             self._starts[path] = line + feed
         return self._starts[path]
 
+    def is_script_without_interpreter(self, path: str) -> bool:
+        """Of a file whose first line has been read."""
+        line = self._starts.get(path, b"#!")
+        return not line.startswith((b"#!", b"\x7fELF", b"MZ")) and b"\0" not in line
+
+    def is_runnable(self, path: str) -> bool:
+        return os.access(_native(path), os.X_OK)
+
 
 def _native(path: str) -> bytes:
     try:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from kuntur.config.macros import macro_names
 from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME, family_of
@@ -12,6 +14,7 @@ from kuntur.submit.spelling import (
     CURLY_REMEDY,
     has_curly_quotes,
     nearest_command,
+    nearest_macro,
     trailing_comment,
 )
 from kuntur.submit.steps.resources import is_custom_request
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
     from kuntur.submit.settings import Findings, Setting
 
 _ROWS_REVIEWED = 1000
+_MACROS_REVIEWED = 200
+_OF_EACH_JOB = ("Cluster", "ClusterId", "Process", "ProcId", "Step", "Row", "ItemIndex", "JobId", "DOLLAR")
+_PATHS = ("initialdir", "input", "output", "error", "log", "transfer_input_files")
 
 
 def review(lines: list[Setting], batches: list[Batch], findings: Findings, *, report_unused: bool) -> None:
@@ -39,6 +45,7 @@ def review(lines: list[Setting], batches: list[Batch], findings: Findings, *, re
             _review_support(setting, BY_NAME[key], findings)
         elif not key.startswith("my."):
             others[key] = setting
+    _review_macros(lines, batches, findings)
     if others:
         mentioned = {key_of(setting.name) for setting in lines if setting.used} | _mentioned(lines)
         unused = [key for key in others if key not in mentioned or is_custom_request(key)]
@@ -56,6 +63,23 @@ def _mentioned(lines: list[Setting]) -> set[str]:
     return names
 
 
+def _review_macros(lines: list[Setting], batches: list[Batch], findings: Findings) -> None:
+    """An undefined macro is empty, and often meant to be. One that is nearly a defined name is a slip."""
+    users = [setting for setting in lines if setting.used and "$" in setting.value][:_MACROS_REVIEWED]
+    if not users or not batches:
+        return
+    names = [*_OF_EACH_JOB, *(setting.name for setting in [*batches[-1].settings.values(), *lines])]
+    defined = {key_of(name): name for name in [*names, *(name for one in batches for name in one.variables)]}
+    for setting in users:
+        for key in sorted(_mentioned([setting]) - defined.keys())[:10]:
+            if f"$({key})" not in setting.value.lower():
+                continue  # it has a default, or is a function's argument
+            others = (name for name in islice(defined, _MACROS_REVIEWED) if name not in BY_NAME)
+            if meant := nearest_macro(key, others):
+                cause = f"$({key}) is not defined, so it is empty: did you mean $({defined[meant]})?"
+                findings.add("misspelt", setting, cause)
+
+
 def _review_order(setting: Setting, last_queue: Setting, findings: Findings) -> None:
     if (setting.line or 0) > (last_queue.line or 0):
         cause = f"{setting.name} comes after the last queue statement, so it has no effect"
@@ -69,6 +93,9 @@ def _review_value(setting: Setting, findings: Findings) -> None:
     elif setting.name.lower() != "shell" and (comment := trailing_comment(setting.value)):
         cause = f"`{shorten(comment)}` is part of the value of {setting.name}"
         findings.add("suspect", setting, cause, COMMENT_REMEDY)
+    elif setting.name.lower() in _PATHS and setting.value.startswith(("~/", "$HOME", "${HOME}")):
+        cause = f"no shell reads {setting.name}, so {setting.value.partition('/')[0]} is taken as it stands"
+        findings.add("misspelt", setting, cause, "Write $ENV(HOME) for your home folder.")
 
 
 def _review_support(setting: Setting, command: Command, findings: Findings) -> None:

@@ -36,6 +36,7 @@ _STEPS: tuple[Step, ...] = (
     files.set_stdout,
     files.set_stderr,
     files.set_transfer_mode,
+    files.check_startable,
     files.set_input_files,
     files.set_output_files,
     files.set_sizes,

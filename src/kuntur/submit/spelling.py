@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from kuntur.submit.commands import BY_NAME
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 _CURLY_QUOTES = "“”„‘’"
 CURLY_REMEDY = "Only straight quotes (\" and ') group words; retype them in a plain text editor."
 COMMENT_REMEDY = "A comment needs a line of its own."
@@ -35,6 +39,12 @@ def nearest_command(key: str) -> str | None:
         return None
     command = BY_NAME[prefix + close[0]]
     return command.name if command.acted_on else prefix + close[0]
+
+
+def nearest_macro(key: str, defined: Iterable[str]) -> str | None:
+    import difflib
+
+    return next(iter(difflib.get_close_matches(key[:100], list(defined), n=1, cutoff=0.85)), None)
 
 
 def has_curly_quotes(text: str) -> bool:

@@ -9,7 +9,7 @@ from kuntur.submit import values
 from kuntur.submit.draft import boolean
 from kuntur.submit.quoting import split_list, strip_quotes
 from kuntur.submit.steps.program import PHASES, initial_dir, phase_program, transferred_executable
-from kuntur.submit.steps.universe import transferred_image
+from kuntur.submit.steps.universe import image, transferred_image
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,8 +31,38 @@ def _set_stream(job: Draft, command: str, attribute: str, transfer: str, stream:
     job.ad[attribute] = quote(name)
     if name != NULL and job.flag(transfer, True):
         job.ad["Stream" + attribute] = boolean(job.flag(stream))
+        if "/" in name and command != "input":
+            _check_folder(job, command, name)
     else:
         job.ad["Transfer" + attribute] = "false"
+
+
+def _check_folder(job: Draft, command: str, name: str) -> None:
+    """A transfer makes the folders that it needs, but a job that writes in place is held."""
+    disk, folder = job.context.disk, os.path.dirname(os.path.join(initial_dir(job), name))
+    if disk is None or disk.is_folder(folder) or "$$(" in name or "://" in name:
+        return
+    if _may_run_in_place(job) and not job.text("output_destination"):
+        remedy = "Make it before the job starts, or the job may be held."
+        report_missing(job, command, f"the folder {folder}, for {command}, does not exist", remedy)
+
+
+def _may_run_in_place(job: Draft) -> bool:
+    return _should_transfer(job) != "YES" and not job.context.options.spool and not image(job)
+
+
+def check_startable(job: Draft) -> None:
+    """Point out a script that Linux will refuse to start."""
+    disk, path = job.context.disk, transferred_executable(job)
+    if disk is None or not path or "$$(" in path or not job.context.options.check_files:
+        return
+    name = job.text("executable")
+    if disk.is_script_without_interpreter(path):
+        cause = f"{name} does not name its interpreter, so Linux cannot start it"
+        job.warn("executable", cause, "Give it a first line such as #!/bin/bash or #!/usr/bin/env python3.")
+    elif not disk.is_runnable(path) and _may_run_in_place(job):
+        cause = f"{name} has no run bit, so the job is held if it runs where this folder is shared"
+        job.warn("executable", cause, f"Set it with: chmod +x {name}")
 
 
 def set_stdin(job: Draft) -> None:
