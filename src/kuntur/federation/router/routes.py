@@ -120,7 +120,7 @@ class RoutingTable:
             )
         if len(transforms := transforms or list(entries.values())) > MAX_ROUTES:
             raise KunturError(f"there are over {MAX_ROUTES:,} routes", remedy="Use fewer.")
-        return [self._route(transform) for transform in transforms]
+        return list(map(self._placed_route, transforms))
 
     def _entries(self) -> dict[str, Transform]:
         config, entries = self._config, {}
@@ -141,6 +141,14 @@ class RoutingTable:
                 record = "; ".join(f"{key} = {source}" for key, source in ad.texts().items())
                 entries[name.lower()] = Transform(name, f"[{record}]", config, file=origin, is_route=True)
         return entries
+
+    def _placed_route(self, transform: Transform) -> Route:
+        try:
+            return self._route(transform)
+        except KunturError as error:
+            knobs = (f"JOB_ROUTER_ROUTE_{transform.name}", "JOB_ROUTER_ENTRIES", "JOB_ROUTER_ENTRIES_FILE")
+            knob = next(filter(self._config.raw, knobs), "JOB_ROUTER_ROUTE_NAMES")
+            raise self._config.error(knob, error.cause, error.remedy) from None
 
     def _route(self, transform: Transform) -> Route:
         name = transform.name
