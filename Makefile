@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosts test-tls test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
+.PHONY: demo test test-hosts test-tls test-browser bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -16,6 +16,10 @@ test: $(VENV)/.installed-dev
 # Needs root, iproute2, nftables and gcc.
 test-hosts: $(VENV)/.installed-dev
 	pytest tests_slow/hosts
+
+# Needs Chromium.
+test-browser: $(VENV)/.installed-dev
+	pytest tests_slow/browser
 
 test-tls: $(VENV)/.installed-dev
 	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile tests/scenarios
@@ -58,6 +62,9 @@ docs: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	python benchmarks/compare.py $(WORKLOADS)
+
+bench-page: $(VENV)/.installed
+	PYTHONPATH=tests:tests/scenarios python benchmarks/page.py $(JOBS)
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)

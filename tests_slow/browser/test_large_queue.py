@@ -19,5 +19,7 @@ def test_with_100_000_jobs_the_replies_and_the_page_stay_small(visit, site):
     assert page.locator("*").count() < 1500
     page.get_by_role("link", name="Held", exact=True).click()
     expect(page.locator("a.id")).to_have_text([f"{cluster}.{JOBS - 1}"])
+    page.goto(f"{site.base}#/jobs/{cluster}.{JOBS - 2}")
+    expect(page.locator(".why")).to_contain_text("has been idle")
 
     assert max(int(reply.headers["content-length"]) for reply in replies) < 30_000

@@ -1,4 +1,4 @@
-import { attempt, get } from "./api.js";
+import { get } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count, lasting, number } from "./format.js";
 import { graphCard } from "./graph.js";
@@ -52,7 +52,7 @@ export async function batch({ state, after, report }, id) {
   ]);
   const { counts, queued, paused } = found;
   const isDag = found.kind === "dag";
-  const graph = isDag && (await attempt(`batches/${id}/graph`));
+  const slowCards = await Promise.all([isDag && graphCard(id), reportCard(found, { asked: report })]);
   const took = found.ended && found.submitted ? ` · took ${lasting(found.ended - found.submitted)}` : "";
   return [
     crumbs(["Batches", "#/batches"]),
@@ -68,8 +68,7 @@ export async function batch({ state, after, report }, id) {
       h("div", h("p.big", h("b", number(done(found))), h("span", `of ${count(found.total, isDag ? "node" : "job")} done`)),
         legend(counts)),
       progress(counts)),
-    isDag && graphCard(graph),
-    reportCard(found, { asked: report }),
+    slowCards,
     card("Jobs", stateChoice(), jobList(page, { withOwner: false })),
   ];
 }

@@ -2,14 +2,18 @@
 
 import { h } from "./dom.js";
 import { count } from "./format.js";
-import { card, trouble } from "./parts.js";
+import { card, empty, trouble } from "./parts.js";
+import { slowPart } from "./slow.js";
 
 const [WIDTH, HEIGHT, COLUMN, ROW, MARGIN] = [150, 42, 206, 54, 20];
 const LABEL_LENGTH = 17;
 const SWEEPS = 2;
+const latestGraph = slowPart(4);
 
-export function graphCard({ problem, nodes, edges, merged }) {
+export async function graphCard(id) {
+  const { problem, nodes, edges, merged } = (await latestGraph(`batches/${id}/graph`)) ?? {};
   if (problem) return card("Graph", null, trouble(problem));
+  if (!nodes) return card("Graph", null, empty("Reading the DAG…"));
   const { places, width, height } = arrange(nodes, edges);
   return card("Graph", merged && h("small", "Nodes of one depth and state are drawn as one"),
     h("div.graph", { tabindex: 0, role: "group", "aria-label": "The DAG's nodes" },

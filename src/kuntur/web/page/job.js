@@ -3,17 +3,16 @@ import { h } from "./dom.js";
 import { ago, capital, clock, count, lasting, number, percent, size } from "./format.js";
 import { actions, card, choice, crumbs, empty, gauge, heading, pill, trouble } from "./parts.js";
 import { changed } from "./place.js";
+import { slowPart } from "./slow.js";
 
 const PHASE_STATES = { waiting: "idle", held: "held", "earlier runs": "removed", run: "running" };
 const RESOURCES = { cpus: "Cores", memory: "Memory", disk: "Disk", gpus: "GPUs" };
+const latestWhy = slowPart(10);
 
 export async function job({ stream = "stdout", attributes }, id) {
-  const [found, why, output] = await Promise.all([
-    get(`jobs/${id}`),
-    attempt(`jobs/${id}/why`),
-    attempt(`jobs/${id}/output`, { stream }),
-  ]);
+  const [found, output] = await Promise.all([get(`jobs/${id}`), attempt(`jobs/${id}/output`, { stream })]);
   const { state } = found;
+  const why = (await latestWhy(`jobs/${id}/why`, state)) ?? { lines: ["Looking into it…"] };
   const facts = [found.owner, `submitted ${ago(found.submitted, found.time)}`, found.machine,
     found.starts > 1 && `started ${count(found.starts, "time")}`];
   return [

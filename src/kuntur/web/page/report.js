@@ -1,35 +1,19 @@
-// A batch's report. It reads every job, so it comes after the rest, and for a large batch only on request.
+// A batch's report. It reads every job, so a large batch gets one only on request.
 
-import { attempt } from "./api.js";
 import { h } from "./dom.js";
 import { capital, count, lasting, number, size } from "./format.js";
 import { card, empty, pill, table, trouble } from "./parts.js";
 import { changed } from "./place.js";
+import { slowPart } from "./slow.js";
 
 const UNASKED_UP_TO = 2000;
-const REST_FACTOR = 20;
-const LEAST_REST_MS = 3000;
-let kept = {};
+const latestReport = slowPart(20);
 
-function latest({ id, counts }) {
-  if (kept.id !== id) kept = { id, dueAt: 0 };
-  const [mine, began, state] = [kept, performance.now(), JSON.stringify(counts)];
-  if (began >= mine.dueAt && (mine.state !== state || mine.report?.problem)) {
-    Object.assign(mine, { state, dueAt: Infinity });
-    attempt(`batches/${id}/report`).then((report) => {
-      const isFirst = !mine.report;
-      Object.assign(mine, { report, dueAt: began + Math.max(LEAST_REST_MS, (performance.now() - began) * REST_FACTOR) });
-      if (isFirst) dispatchEvent(new Event("outdated"));
-    });
-  }
-  return mine.report;
-}
-
-export function reportCard(batch, { asked }) {
+export async function reportCard(batch, { asked }) {
   if (batch.total > UNASKED_UP_TO && !asked) {
     return card("Report", h("a.button", { href: changed({ report: "yes" }) }, `Read all ${count(batch.total, "job")}`));
   }
-  const report = latest(batch);
+  const report = await latestReport(`batches/${batch.id}/report`);
   if (!report) return card("Report", null, empty("Reading the jobs…"));
   if (report.problem) return card("Report", null, trouble(report.problem));
   const { memory, cpus } = report;
