@@ -48,5 +48,6 @@ class Connection:
         if self._writer.is_closing():
             raise EOFError
         self._writer.write(self.stream.take_output())
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            await self._writer.drain()
+        if self._writer.transport.get_write_buffer_size():
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self._writer.drain()
