@@ -125,10 +125,11 @@ class Access:
         return frozenset(level for level in GRANTABLE if self.allows(caller, level))
 
     def check(self, caller: Caller, operation: str) -> None:
-        self.require(caller, OPERATIONS[operation], operation)
         if operation == "link/flock":
             self._check_flocking(caller)
-        elif operation == "link/schedd" and caller.domain.endswith(GUEST_SUFFIX):
+            return
+        self.require(caller, OPERATIONS[operation], operation)
+        if operation == "link/schedd" and caller.domain.endswith(GUEST_SUFFIX):
             raise Denied(f"the token of {caller} is for flocking only", remedy="See: kuntur invite --submit")
         if self._as_root and caller.uid is None and operation in ON_JOBS:
             self._check_account(caller, must_exist=operation in SUBMISSIONS)
@@ -181,15 +182,19 @@ class Access:
         )
 
     def _check_flocking(self, caller: Caller) -> None:
-        level, remedy = Level.ADVERTISE_SCHEDD, "Have this pool's owner run: kuntur invite --flock"
+        """FLOCK_FROM stands in for ALLOW_ADVERTISE_SCHEDD, but not for a token or its scope."""
+        level, grant = Level.ADVERTISE_SCHEDD, caller.grant
         is_listed = self._first_match({level: self._flock_from}, [level], caller)
-        if not is_listed and not caller.domain.endswith(GUEST_SUFFIX):
+        is_in_scope = not grant or grant.scopes is None or level in grant.scopes
+        is_denied = self._first_match(self._deny, _denied_by(level), caller)
+        if is_listed and is_in_scope and not is_denied and not caller.is_anonymous:
+            return
+        self.require(caller, level, "link/flock")
+        if self._flock_from and not caller.domain.endswith(GUEST_SUFFIX):
             raise Denied(
-                f"{caller} on {caller.host} was not invited to flock, and is not in FLOCK_FROM", remedy=remedy
+                f"{caller} on {caller.host} was not invited to flock, and is not in FLOCK_FROM",
+                remedy="Have this pool's owner run: kuntur invite --flock",
             )
-        # On this host the kernel vouches for the caller, and FLOCK_FROM stands for the missing scope.
-        if caller.uid is None or self._first_match(self._deny, _denied_by(level), caller):
-            self.require(caller, level, "flocking")
 
     def _standing_of(self, uid: int) -> frozenset[Level]:
         return _EVERYTHING if uid in self._owners else self._of_local_users

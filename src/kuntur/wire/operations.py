@@ -40,7 +40,7 @@ OPERATIONS: dict[str, Level] = {
     "relay": Level.READ,  # the target checks the relayed operation
     "link/master": Level.ADVERTISE_MASTER,
     "link/schedd": Level.ADVERTISE_SCHEDD,
-    "link/flock": Level.READ,  # and an invitation to flock, or a place in FLOCK_FROM
+    "link/flock": Level.ADVERTISE_SCHEDD,  # FLOCK_FROM, if it is set, says who has it here
     "link/startd": Level.ADVERTISE_STARTD,
     "link/negotiator": Level.NEGOTIATOR,
     "invite": Level.ADMINISTRATOR,
