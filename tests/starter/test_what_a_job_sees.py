@@ -88,6 +88,25 @@ def test_a_site_sets_variables_and_niceness_and_a_job_its_stack(tmp_path):
         assert claim.lines() == ["north campus job", str(min(os.nice(0) + 3, 19)), "1024"]
 
 
+def test_a_sites_wrapper_starts_the_program_and_its_failures_are_the_machines(tmp_path):
+    wrapper = tmp_path / "wrapper"
+    with Machine(tmp_path, f"USER_JOB_WRAPPER = {wrapper}") as machine, Claim(machine, tmp_path) as claim:
+        absent = claim.run("true").failure
+        assert (absent.blame, absent.phase, absent.retry) == ("machine", "launch", True)
+        assert "No such file" in absent.reason
+    wrapper.write_text(
+        '#!/bin/sh\nif [ "$BREAK" ]; then echo no modules > "$_CONDOR_WRAPPER_ERROR_FILE"; exit 1; fi\n'
+        'SITE=north exec "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    (home := tmp_path / "again").mkdir()
+    with Machine(home, f"USER_JOB_WRAPPER = {wrapper}") as machine, Claim(machine, home) as claim:
+        assert claim.run('echo "$SITE $1"; exit 3', Arguments="'a b'").exit_code == 3
+        assert claim.lines() == ["north a b"]
+        broken = claim.run("true", Environment="BREAK=1").failure
+        assert (broken.blame, broken.reason) == ("machine", "USER_JOB_WRAPPER failed: no modules")
+
+
 def test_a_faulty_knob_is_refused_with_its_line(tmp_path):
     config = Config.from_text(f"LOCAL_DIR = {tmp_path}\nCGROUP_MEMORY_LIMIT_POLICY = soft\n")
     with pytest.raises(KunturError, match=r":2: Kuntur does not support CGROUP_MEMORY_LIMIT_POLICY = soft"):

@@ -30,6 +30,7 @@ class Settings(Record, frozen=True):
     set_home: bool
     thread_variables: list[str]
     commands_folder: str
+    wrapper: str
     niceness: str  # an expression over the slot and the job, as is `container_binds`
     container_binds: str
     container_flags: list[str]
@@ -72,6 +73,7 @@ def read_settings(config: Config) -> Settings:
         set_home=config.get_bool("STARTER_SETS_HOME_ENV"),
         thread_variables=config.get_list("STARTER_NUM_THREADS_ENV_VARS"),
         commands_folder=config.get("BIN") or "",
+        wrapper=_wrapper(config),
         niceness=_expression(config, "JOB_RENICE_INCREMENT"),
         container_binds=_expression(config, "SINGULARITY_BIND_EXPR"),
         container_flags=_container_flags(config),
@@ -80,6 +82,13 @@ def read_settings(config: Config) -> Settings:
         personal=config.personal,
         assignments=[(setting.name, _utf8(setting.raw)) for setting in config.settings.values()],
     )
+
+
+def _wrapper(config: Config) -> str:
+    path = config.get("USER_JOB_WRAPPER") or ""
+    if path and not path.startswith("/"):
+        raise config.error("USER_JOB_WRAPPER", f"{path} is not a full path", "Begin it with /.")
+    return path
 
 
 def _utf8(text: str) -> str:

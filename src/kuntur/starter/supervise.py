@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from kuntur.starter import containers, files
+from kuntur.starter import containers, files, wrapper
 from kuntur.starter.chirp import SOCKET_VARIABLE
 from kuntur.starter.claim import Claim
 from kuntur.starter.environment import job_variables
@@ -32,6 +32,9 @@ def supervise(
     variables[SOCKET_VARIABLE] = claim.watch.chirp.name
     if in_container := bool(containers.image_of(run)):
         words, variables = containers.wrap(run, words, variables)
+    if is_wrapped := bool(run.settings.wrapper and on_start and not run.at_access_point):
+        wrapper.check_startable(run)
+        words, variables = wrapper.wrap(run, words, variables)
     streams: list[int | None] = []
     try:
         streams.append(files.open_input(run) if on_start else None)
@@ -49,6 +52,8 @@ def supervise(
         claim.watch.doubt_exit(run)
     finally:
         claim.watch.end_processes(run)
+    if is_wrapped:
+        wrapper.check_ended(run)
     if os.WIFSIGNALED(status):
         return None, os.WTERMSIG(status)
     if in_container:

@@ -15,6 +15,7 @@ KNOBS: tuple[Knob, ...] = (
     ("JOB_INHERITS_STARTER_ENVIRONMENT", "bool", "false", "Whether jobs also get the daemons' variables"),
     ("STARTER_SETS_HOME_ENV", "bool", "true", "Whether HOME is set to the home of the job's account"),
     ("STARTER_NUM_THREADS_ENV_VARS", "list", _THREAD_VARIABLES, "Variables set to the slot's number of CPUs"),
+    ("USER_JOB_WRAPPER", "path", None, "A script that gets each job's command line, and execs it"),
     ("JOB_RENICE_INCREMENT", "expr", None, "How much nicer than the daemons a job runs, from 0 to 19"),
     ("CGROUP_MEMORY_LIMIT_POLICY", "string", "none", "With `hard`, a job over its slot's memory is held"),
     ("STARTD_ENFORCE_DISK_LIMITS", "bool", "false", "Whether a job over its slot's disk space is held"),
