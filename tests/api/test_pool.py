@@ -156,3 +156,12 @@ def test_the_stub_and_the_package_have_the_same_names():
     assert sorted(re.findall(r" as (\w+)", stub)) == sorted(kuntur.__all__)
     assert all(getattr(kuntur, name).__name__ == name for name in kuntur.__all__)
     assert all(f"`{name}" in MANUAL.read_text() for name in kuntur.__all__)
+
+
+def test_a_timeout_repeats_the_warnings_and_a_keyword_has_no_line(pool):
+    batch = pool.submit(executable="/bin/true", request_memroy=4)
+    with pytest.raises(TimeoutError, match=r"(?s)did you mean request_memory.*kuntur why"):
+        batch.wait(0.01)
+    batch.remove()
+    with pytest.raises(kuntur.SubmitError, match=r"^Can't access executable"):
+        pool.submit(executable="absent")

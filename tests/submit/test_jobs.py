@@ -84,6 +84,7 @@ def test_a_statement_that_queues_nothing_takes_no_cluster(tmp_path):
         'city,year\n"Lima, Peru",1990\n,\nLa Paz,2000\n',
         'city, year,\r\n"Lima, Peru", 1990,\r\nLa Paz , 2000,\r\n',
         "city;year\nLima, Peru;1990\n;\nLa Paz;2000\n",
+        "sep=|\r\ncity|year\nLima, Peru|1990\nLa Paz|2000\n",
         "city\tyear\nLima, Peru\t1990\nLa Paz\t2000",
     ],
 )

@@ -180,3 +180,13 @@ def test_a_job_that_asks_for_a_gpu_is_not_advised_to_do_without():
         "The most GPUs on offer is 0, on node1.",
         "To see every clause: condor_q -better-analyze 7.0",
     ]
+
+
+def test_with_cores_free_the_resource_that_is_short_is_named():
+    lines = why(job(RequestMemory=8000), machine(Cpus=7, Memory=500), carved(cpus=1))
+    assert lines[2] == "It asks for 8000 Memory, and no machine has more than 500 free."
+
+
+def test_a_value_that_lost_its_quotes_is_recognised():
+    lines = why(job(wants="OpSys == LINUX"), machine())
+    assert 'No machine has LINUX; to mean the text, write "LINUX" with its quotes.' in lines

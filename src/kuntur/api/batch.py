@@ -75,7 +75,7 @@ class Batch:
         def check_time() -> None:
             nonlocal was_late
             if was_late:  # and that look found them unfinished
-                raise TimeoutError(f"{self!r} has not ended in {timeout:g} s")
+                raise self._late(timeout)
             was_late = time.monotonic() > deadline
 
         try:
@@ -86,6 +86,11 @@ class Batch:
                 raise PoolUnavailable(error.cause, remedy=error.remedy) from None
             raise
         return self.jobs()
+
+    def _late(self, timeout: float | None) -> TimeoutError:
+        """A program seldom reads the warnings, and one of them is often the cause."""
+        lines = [f"{self!r} has not ended in {timeout:g} s", *map(str, self.warnings[:3])]
+        return TimeoutError("\n".join([*lines, f"See: kuntur why {self.clusters[0]}"]))
 
     def results(self, timeout: float | None = None) -> list[Job]:
         """As `wait`, but it raises the error of the first job that did not succeed."""
@@ -119,7 +124,7 @@ class Batch:
                 follower.add(path, offset)
             while open_jobs or not follower.caught_up():
                 if time.monotonic() > deadline:
-                    raise TimeoutError(f"{self!r} has not ended in {timeout:g} s")
+                    raise self._late(timeout)
                 for entry in follower.wait(min(deadline - time.monotonic(), 60) if open_jobs else 0):
                     if entry.cluster not in clusters:
                         continue

@@ -119,6 +119,8 @@ class Pool:
         except PoolUnavailable:
             raise
         except KunturError as error:
+            if error.file == "-append":  # the keywords, which have no file or line
+                raise SubmitError(error.cause, remedy=error.remedy) from None
             raise SubmitError(error.cause, file=error.file, line=error.line, remedy=error.remedy) from None
         return Batch(schedd, submission.counts, logs, submission.warnings)
 

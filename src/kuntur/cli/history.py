@@ -39,7 +39,7 @@ How:
 """
 UNSUPPORTED = (
     *("daemon", "directory", "epochs", "extract", "search", "startd"),
-    *("transfer-history",),
+    *("diagnostic", "inherit", "transfer-history", "type"),
 )
 
 

@@ -49,7 +49,7 @@ How:
 UNSUPPORTED = (
     *("absent", "annex-name", "annex-slots", "broken", "ckptsrvr", "cod", "data", "defrag", "diagnose"),
     *("generic", "grid", "java", "license", "merge", "statistics"),
-    *("storage", "vm"),
+    *("accounting", "lvm", "offline", "snapshot", "storage", "vm"),
 )
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from kuntur.classad import ClassAd
 from kuntur.insight.ads import job_id, needs_a_slot
-from kuntur.insight.matching import Fit, Matcher
+from kuntur.insight.matching import Matcher
 from kuntur.insight.mismatch import MOST_LISTED, count, explain_refusal, explain_rejection
 from kuntur.jobs.codes import HoldCode, Status, Universe
 from kuntur.jobs.states import has_failed
@@ -116,7 +116,7 @@ def _idle(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         matcher = Matcher(list(situation.slots))
         fit = matcher.fit(job)
         if fit.willing:
-            yield from _waiting(name, fit, matcher.claimed, situation)
+            yield from _waiting(name, job, matcher, situation)
         elif fit.refusing:
             yield from explain_refusal(name, job, fit.refusing)
         else:
@@ -142,8 +142,8 @@ def _without_a_slot(name: str, job: ClassAd) -> Iterator[str]:
         yield f"To see that limit: condor_config_val {knob}"
 
 
-def _waiting(name: str, fit: Fit, claimed: list[ClassAd], situation: Situation) -> Iterator[str]:
-    standing = situation.standing or {}
+def _waiting(name: str, job: ClassAd, matcher: Matcher, situation: Situation) -> Iterator[str]:
+    fit, standing = matcher.fit(job), situation.standing or {}
     obstacles = [
         each for each in standing.get("obstacles", []) if each["kind"] != "order"
     ]  # that is told here
@@ -151,7 +151,10 @@ def _waiting(name: str, fit: Fit, claimed: list[ClassAd], situation: Situation) 
     if fit.free:
         yield f"{matched}, {len(fit.free):,} with room for it now."
     else:
-        yield f"{matched}, but none has room for it now{_occupants(fit.willing, claimed)}."
+        yield f"{matched}, but none has room for it now{_occupants(fit.willing, matcher.claimed)}."
+        if "Cpus" not in (shortages := matcher.shortages(job, fit)):
+            for resource, (asked, free) in shortages.items():
+                yield f"It asks for {asked:.10g} {resource}, and no machine has more than {free:.10g} free."
     if situation.own_jobs_ahead:
         yield f"Its owner has {count(situation.own_jobs_ahead, 'idle job')} ahead of it."
     yield from (obstacle["text"] for obstacle in obstacles)

@@ -43,6 +43,22 @@ class Matcher:
             self._fits[key] = self._try(job)
         return self._fits[key]
 
+    def shortages(self, job: ClassAd, fit: Fit) -> dict[str, tuple[float, float]]:
+        """The resources that no willing machine has enough of free: the request, and the most that is."""
+        willing = set(map(id, fit.willing))
+        pairs = zip(self.slots, self._as_they_are, strict=True)
+        slots = [as_it_is for slot, as_it_is in pairs if id(slot) in willing]
+        if not all(slot.get_bool("PartitionableSlot", False) for slot in slots):
+            return {}
+        amounts = {
+            name: (
+                job.get_float(f"Request{name}", 0.0, slots[0]),
+                max(slot.get_float(name, 0.0) for slot in slots),
+            )
+            for name in resource_names(slots[0])
+        }
+        return {name: (asked, free) for name, (asked, free) in amounts.items() if asked > free}
+
     def _try(self, job: ClassAd) -> Fit:
         fit = Fit(try_clauses(job, conjuncts(job, "Requirements"), self.slots), [], [], [], [])
         for slot, as_it_is in zip(self.slots, self._as_they_are, strict=True):

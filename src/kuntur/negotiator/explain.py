@@ -99,11 +99,7 @@ def _obstacles(market: Market, holds: Holds, jobs: JobClass, share: float, now: 
     yield from _held_room(market, holds, jobs, now)
     others = len(market.demands.waiting | market.ledger.users) > 1
     if not caps and not jobs.holds and others and submitter.load + placement.weight / 2 > share:
-        yield Obstacle(
-            "share",
-            f"{submitter.name} already has its share of the pool, so free slots go to others first.",
-            "It starts as the submitter's other jobs end. See everyone's standing with: condor_userprio",
-        )
+        yield _over_share(submitter, placement, share)
     earlier = submitter.classes[: submitter.classes.index(jobs)]
     if ahead := sum(other.idle for other in earlier if market.could_run(other)):
         yield Obstacle(
@@ -111,6 +107,19 @@ def _obstacles(market: Market, holds: Holds, jobs: JobClass, share: float, now: 
             f"{ahead} of {submitter.name}'s own jobs of other kinds come first.",
             "Move this one up with: condor_prio",
         )
+
+
+def _over_share(submitter: Submitter, placement: Placement, share: float) -> Obstacle:
+    if submitter.load >= share:
+        text = f"{submitter.name} already has its share of the pool"
+    else:
+        text = f"Its {_amount(placement.weight)} cores would put {submitter.name} over its share of the pool"
+    when = "the submitter's other jobs end" if submitter.load else "the others' use lowers their priority"
+    return Obstacle(
+        "share",
+        f"{text}, so free slots go to others first.",
+        f"It starts as {when}. See everyone's standing with: condor_userprio",
+    )
 
 
 def _caps(market: Market, submitter: Submitter, placement: Placement) -> Iterator[Obstacle]:

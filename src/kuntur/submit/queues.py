@@ -144,9 +144,12 @@ def read_table(lines: list[str]) -> tuple[list[str], list[str]]:
     """The variables and rows of a CSV file, whose header names the columns and shows what parts them."""
     import csv
 
+    named = ""
+    if lines and len(lines[0]) == 5 and lines[0].startswith("sep="):  # Excel's way to name the delimiter
+        named, lines = lines[0][4], lines[1:]
     if not lines:
         return [], []
-    delimiter = next((mark for mark in ",;\t" if mark in lines[0]), None)
+    delimiter = named or next((mark for mark in ",;\t" if mark in lines[0]), None)
     if delimiter is None:
         return check_variables(lines[0].replace('"', "").split()), [line.strip(" \t") for line in lines[1:]]
     records = []
