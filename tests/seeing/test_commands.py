@@ -115,6 +115,7 @@ def test_the_requests_that_a_report_gives_are_enough_when_pasted(site):
         ("kuntur report 1.0", "whole cluster"),
         ("kuntur top --interval nan", "0.05 to 86400 seconds"),
         ("condor_watch_q -exit all,finished", "any,held,1"),
+        ("condor_watch_q -files step.sh", "step.sh: no event can be read"),
         ("condor_watch_q -files missing.log", "missing.log: there is no such event log"),
     ],
 )

@@ -41,6 +41,9 @@ class Watch:
                 raise KunturError(
                     "there is no such event log", file=path, remedy="Give the submit file's `log`."
                 )
+            if os.path.getsize(path) and not LogReader(path).read():
+                remedy = "Give the submit file's `log` as the schedd wrote it, with its line ends unchanged."
+                raise KunturError("no event can be read from this file", file=path, remedy=remedy)
             self._follow(path, None)
         users = lists["users"] or [login()] * (not any(lists.values()) and options.larger_than is None)
         tests = [f"Owner == {quote(user)} || User == {quote(user)}" for user in users]

@@ -22,7 +22,7 @@ export async function overview({ seconds = "600" }) {
       choice("Period", "seconds", WINDOWS, "600")),
     h("div.three", charts(activity, Number(seconds))),
     h("div.split",
-      card("Batches", h("a", { href: "#/batches" }, `All ${number(batches.total)}`),
+      card("Batches", batches.total > 0 && h("a", { href: "#/batches" }, `All ${number(batches.total)}`),
         batches.total ? batchTable(batches.batches, activity.time, { brief: true }) : noBatches()),
       h("div.stack", capacity(machines), shares(users, machines.pool))),
   ];
