@@ -60,3 +60,12 @@ def test_it_quotes_a_refusal():
     pool.machine(1).refusal = "the disk is full"
     jobs = pool.queue("alice", 1)
     assert "the disk is full" in pool.run().explain(jobs)["obstacles"][0]["text"]
+
+
+def test_a_job_that_waits_for_its_victims_is_told_so():
+    pool = Pool()
+    pool.machine(2, Rank='TARGET.Owner == "boss"').retirement = 600
+    pool.queue("worker", 4)
+    boss = pool.run().queue("boss", 1, cores=2)
+    answer = pool.run(60).explain(boss)
+    assert kinds(answer) == ["preempting"] and "2 job(s) must leave" in answer["obstacles"][0]["text"]

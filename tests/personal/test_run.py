@@ -121,3 +121,10 @@ def test_check_lists_a_misspelt_command_and_starts_nothing(user):
     user.env["_condor_NUM_CPSU"] = "2"
     assert "NUM_CPUS" in user.run("kuntur", "check").stdout
     assert not user.home.exists()
+
+
+@pytest.mark.parametrize("name", ["job.sh", "ls"])
+def test_a_program_in_place_of_a_submit_file_is_met_with_the_right_command(user, name):
+    user.write("job.sh", GATE)
+    done = user.run("kuntur", "run", name)
+    assert done.returncode == 1 and f"kuntur run -- {name}" in done.stderr

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import fcntl
 import os
+import shutil
 import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from kuntur.cli import progress
@@ -61,6 +62,10 @@ def run(arguments: Arguments) -> int:
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)
     config = load_config("SUBMIT")
+    if file is not None and words is None and _is_a_program(file):
+        raise KunturError(
+            f"{file} is a program, not a submit file", remedy=f"Run it with: kuntur run -- {file}"
+        )
     if file is not None and words is None and is_dag(file):
         return _run_dag(config, file, appends, arguments)
     if file is not None and words is None:
@@ -68,6 +73,17 @@ def run(arguments: Arguments) -> int:
     if file is None and words is not None:
         return _run_command(config, OneCommand(words), appends)
     raise KunturError("give either a submit file, or -- and a command", remedy="See --help.")
+
+
+def _is_a_program(name: str) -> bool:
+    if not os.path.isfile(name):
+        return not os.path.exists(name) and shutil.which(name) is not None
+    with suppress(OSError), open(name, "rb") as file:
+        line = file.readline(200)
+        return (
+            line.startswith((b"#!/", b"\x7fELF")) and b"condor_submit" not in line and b"kuntur" not in line
+        )
+    return False
 
 
 def _run_file(config: Config, description: Description) -> int:

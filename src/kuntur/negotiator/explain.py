@@ -89,6 +89,14 @@ def _obstacles(market: Market, holds: Holds, jobs: JobClass, share: float, now: 
     if placement is None:
         yield from _slot_constraint(market, jobs)
         return
+    if jobs.wanted <= 0 and (offer := next((o for o in market.offers.open.values() if o.jobs is jobs), None)):
+        if victims := len(offer.placement.victims):
+            yield Obstacle(
+                "preempting",
+                f"It has been given {offer.placement.slot.name}, where {victims} job(s) must leave first.",
+                "It starts when they end, or at the latest when their retirement time is over.",
+            )
+        return
     submitter = jobs.submitter
     caps = list(_caps(market, submitter, placement))
     yield from caps
