@@ -38,6 +38,20 @@ def test_a_call_gets_the_resources_and_files_that_it_asks_for(executor):
     assert future.result(60) == ("3", "42")
 
 
+def test_one_path_is_an_input_and_a_value_of_the_wrong_type_fails_only_its_call(executor):
+    Path("data").write_text("42")
+    wrong = executor.submit_with({"transfer_input_files": 5}, int)
+    right = executor.submit_with({"transfer_input_files": Path("data")}, lambda: Path("data").read_text())
+    assert isinstance(wrong.exception(60), TypeError)
+    assert right.result(60) == "42"
+
+
+def test_a_schedd_that_cannot_write_the_events_fails_the_call(executor, monkeypatch):
+    monkeypatch.setattr("kuntur.api.executor.PING_SECONDS", 0.1)
+    future = executor.submit_with({"MY.UserLog": '"/no/such/folder/events"', "requirements": False}, int)
+    assert "on the access point" in future.exception(60).remedy
+
+
 def test_an_exception_comes_back_with_its_traceback(executor):
     def look_up_nothing():
         return {}["absent"]

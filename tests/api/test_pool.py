@@ -165,3 +165,16 @@ def test_a_timeout_repeats_the_warnings_and_a_keyword_has_no_line(pool):
     batch.remove()
     with pytest.raises(kuntur.SubmitError, match=r"^Can't access executable"):
         pool.submit(executable="absent")
+
+
+def test_attributes_come_back_as_they_were_given(pool):
+    given = {"Settings": {"rate": 0.5, "layers": [1, 2]}, "Bound": float("-inf"), "Large": 1e30}
+    (job,) = pool.submit(executable="/bin/true", hold=True, attributes=given).jobs()
+    assert {name: job[name] for name in given} == given
+    assert {job: "a key"}[job] == "a key"
+
+
+@pytest.mark.parametrize("items", ["abc", {"name": ["sun", "moon"]}])
+def test_one_string_or_mapping_is_not_taken_for_a_list_of_items(pool, items):
+    with pytest.raises(kuntur.SubmitError, match="Give a list"):
+        pool.submit(executable="/bin/true", items=items)

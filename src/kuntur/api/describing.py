@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -63,13 +64,27 @@ def constants(attributes: Mapping[str, Any]) -> AdText:
 def _constant(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"{{{', '.join(map(_constant, value))}}}"
+    if isinstance(value, Mapping):
+        return f"[{'; '.join(f'{_field(name)} = {_constant(each)}' for name, each in value.items())}]"
     if value is None:
         return "undefined"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'real("{value}")'
     return _word(value) if isinstance(value, int | float) else quote(_word(value))
+
+
+def _field(name: object) -> str:
+    if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+        raise KunturError(f"{name!r:.80} is not an attribute name", remedy="Use letters, digits and _.")
+    return name
 
 
 def _table(items: Iterable[Any]) -> tuple[list[str], list[list[str]]]:
     """An item is data: nothing in it is taken for a macro."""
+    if isinstance(items, str | bytes | Mapping):
+        raise KunturError(
+            f"items is one {type(items).__name__}", remedy="Give a list, with one for each job."
+        )
     mappings = [item if isinstance(item, Mapping) else {"Item": item} for item in items]
     variables = check_variables(list(mappings[0]) if mappings else [])
     for number, mapping in enumerate(mappings):

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from itertools import count, groupby
 from types import TracebackType
@@ -26,6 +26,7 @@ from kuntur.api.temporary import temporary_pool
 from kuntur.config import load_config
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event, LogEntry, LogFollower
+from kuntur.jobs.codes import Status
 
 MOST_CALLS_AT_ONCE = 1000
 LOOK_SECONDS = 0.1
@@ -71,6 +72,7 @@ class Executor(concurrent.futures.Executor):
             self._folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="kuntur-calls-"))
             shutil.copy(call.__file__, self._folder)
             self._resources = resources.pop_all()
+        self._log = os.path.join(self._folder, "events")
         self._numbers, self._lock, self._is_closed = count(), threading.Lock(), False
         self._calls: dict[int, _Call] = {}  # until their jobs have left the queue
         self._by_job: dict[str, _Call] = {}
@@ -147,7 +149,11 @@ class Executor(concurrent.futures.Executor):
                     self._forget(future)
             fresh = [future for future in news if not future.job_id and not future.done()]
             for _, alike in groupby(fresh, lambda future: future.commands):
-                self._submit_together(list(alike))
+                futures = list(alike)
+                try:
+                    self._submit_together(futures)
+                except Exception as error:
+                    self._fail(futures, error)
 
     def _submit_together(self, futures: list[_Call]) -> None:
         def on_cluster(cluster: int) -> None:
@@ -156,8 +162,9 @@ class Executor(concurrent.futures.Executor):
                 self._by_job[future.job_id] = future
 
         given = dict(futures[0].commands)
-        inputs = given.pop("transfer_input_files", [])
+        inputs = given.pop("transfer_input_files", None) or []
         inputs = inputs.split(",") if isinstance(inputs, str) else inputs
+        inputs = [inputs] if isinstance(inputs, os.PathLike) else inputs
         folder = self._folder.replace("$", "$(DOLLAR)")
         commands = {"error": f"{folder}/error.$(Item)", "should_transfer_files": "YES"} | given
         commands |= {
@@ -169,17 +176,12 @@ class Executor(concurrent.futures.Executor):
             "transfer_output_remaps": f'"result.$(Item) = {folder}/result.$(Item)"',
             "log": f"{folder}/events",
         }
-        try:
-            self._pool._submit(None, commands, [future.number for future in futures], on_cluster=on_cluster)
-        except Exception as error:
-            for future in futures:
-                _settle(future, error)
-                self._forget(future)
+        self._pool._submit(None, commands, [future.number for future in futures], on_cluster=on_cluster)
 
     def _remove(self, ids: list[str]) -> None:
         deadline = time.monotonic() + OUTAGE_SECONDS
         while ids and time.monotonic() < deadline:
-            with suppress(PoolUnavailable):
+            with suppress(KunturError):  # the schedd is away, or its disk is full
                 act(self._pool._schedd(), "remove", ids, "its future is done")
                 return
             time.sleep(LOOK_SECONDS)
@@ -189,7 +191,7 @@ class Executor(concurrent.futures.Executor):
     def _watch(self) -> None:
         heard = asked = time.monotonic()
         try:
-            with LogFollower(os.path.join(self._folder, "events")) as follower:
+            with LogFollower(self._log) as follower:
                 while self._calls or not self._is_closed:
                     for entry in follower.wait(LOOK_SECONDS):
                         self._on_event(entry)
@@ -249,11 +251,32 @@ class Executor(concurrent.futures.Executor):
 
     def _is_pool_up(self) -> bool:
         with suppress(KunturError):
+            self._check_log()
             return bool(self._pool._schedd().ping())
         return False
 
+    def _check_log(self) -> None:
+        """A schedd that cannot reach the folder holds the jobs, and no event says so."""
+
+        def is_silent() -> bool:
+            return not (os.path.exists(self._log) and os.path.getsize(self._log))
+
+        if not (is_silent() and (sent := dict(self._by_job))):
+            return
+        held = self._pool._schedd().jobs(ids=[*sent], constraint=f"JobStatus == {Status.HELD:d}")
+        if (reasons := {ad.get_str("HoldReason", "") for ad in held}) and is_silent():
+            self._remove([*sent])
+            error = KunturError(
+                f"the schedd cannot use the folder {self._folder}: {min(reasons)}",
+                remedy="Run this program on the access point, or set TMPDIR to a folder that both share.",
+            )
+            self._fail(sent.values(), error)
+
     def _fail_all(self, error: Exception) -> None:
-        for future in list(self._calls.values()):
+        self._fail(list(self._calls.values()), error)
+
+    def _fail(self, futures: Iterable[_Call], error: Exception) -> None:
+        for future in futures:
             _settle(future, error)
             self._forget(future)
 

@@ -25,6 +25,9 @@ class Job(Attributes):
         self.id = f"{ad.get_int('ClusterId')}.{ad.get_int('ProcId')}"
         self.state = state_of(ad)
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     def __repr__(self) -> str:
         return f"<Job {self.id} {self.state}>"
 
