@@ -69,6 +69,14 @@ def test_watch_q_follows_a_cluster_that_materializes_late_to_its_very_end(site):
     assert process.returncode == 7
 
 
+def test_watch_q_knows_a_job_that_was_submitted_on_hold(site):
+    cluster = site.submit("requirements = false\nqueue hold in (true false)")
+    done = site.user.run("condor_watch_q", "-clusters", str(cluster), "-exit", "any,held,3")
+    site.user.out("condor_rm", str(cluster))
+    assert done.returncode == 3
+    assert "Total: 2 jobs; 1 idle, 1 held" in done.stdout
+
+
 def test_watch_q_waits_for_the_last_node_of_a_dag(site):
     site.user.write("gate.sh", "#!/bin/sh\nuntil [ -e open ]; do sleep 0.1; done\n")
     dag = site.submit_dag(

@@ -18,10 +18,14 @@ from kuntur.eventlog import LogReader
 from kuntur.insight.explanation import path_of
 from kuntur.insight.mismatch import count
 from kuntur.insight.tracking import Tracker
+from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.states import manages_a_dag
 
 DAGMAN_LOG, NODES_LOG = ".dagman.log", ".nodes.log"
-_ATTRIBUTES = ("UserLog", "DAGManNodesLog", "DAGManJobId", "Iwd", "JobBatchName", "JobUniverse", "Cmd")
+_ATTRIBUTES = (
+    *("UserLog", "DAGManNodesLog", "DAGManJobId", "Iwd", "JobBatchName", "JobUniverse", "Cmd"),
+    "HoldReasonCode",
+)
 
 
 class Watch:
@@ -29,9 +33,8 @@ class Watch:
         self.tracker = Tracker()
         self.names: dict[int | str, str] = {}
         self._readers: dict[str, LogReader] = {}
-        self._clusters: dict[
-            str, set[int]
-        ] = {}  # by log; all the jobs of a log that is not here are followed
+        # By log. All the jobs of a log that is not here are followed.
+        self._clusters: dict[str, set[int]] = {}
         self._first_new = 2**63  # clusters from this one on are followed too, in the logs that are known
         self._managers = Tracker()  # of DAGs, whose nodes are shown in their place
         self._manager_logs: set[str] = set()
@@ -79,6 +82,8 @@ class Watch:
         for job in options.place.schedd(load_config()).jobs(constraint=constraint, projection=_ATTRIBUTES):
             last = cluster = job.get_int("ClusterId", 0)
             log = path_of(job, "UserLog") or path_of(job, "DAGManNodesLog")
+            if job.get_int("HoldReasonCode") == HoldCode.SUBMITTED_ON_HOLD:
+                self.tracker.born_held.add((cluster, job.get_int("ProcId", 0)))
             if manages_a_dag(job) and log.endswith(DAGMAN_LOG):
                 dags.add(cluster)
                 self._follow_dag(job, log)

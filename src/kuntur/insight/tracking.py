@@ -41,6 +41,7 @@ class Tracked:
 class Tracker:
     def __init__(self) -> None:
         self.clusters: dict[tuple[str, int], Tracked] = {}
+        self.born_held: set[tuple[int, int]] = set()  # no event tells of a submission on hold
 
     def on_entry(self, log: str, entry: LogEntry) -> None:
         if entry.cluster < 0:
@@ -52,6 +53,8 @@ class Tracker:
         before = cluster.states.get(entry.proc)
         if (state := _state_after(entry, before)) is None:
             return
+        if entry.code == Event.SUBMIT and (entry.cluster, entry.proc) in self.born_held:
+            state = "HELD"
         if before:
             cluster.counts[before] -= 1
         cluster.counts[state] += 1
