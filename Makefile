@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosts test-tls test-browser bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
+.PHONY: demo test test-hosts test-tls test-engines test-browser bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -42,6 +42,15 @@ FUZZ_SECONDS ?= 300
 fuzz: $(VENV)/.installed-dev
 	pip install -q --disable-pip-version-check 'atheris>=3.0,<4'
 	python tests_slow/clients/fuzz.py -max_total_time=$(FUZZ_SECONDS)
+
+# Needs root, and installs Slurm and HTCondor.
+test-engines: $(VENV)/.installed-dev
+	pip install -q --disable-pip-version-check -c constraints.txt -e '.[engines]'
+	benchmarks/slurm install
+	benchmarks/htcondor install
+	benchmarks/slurm run pytest tests_slow/engines/test_slurm.py tests_slow/engines/test_annex.py
+	pytest tests_slow/engines/test_htcondor.py
+	benchmarks/slurm run python benchmarks/slurm_array.py
 
 SEEDS ?= 10000
 simulate: $(VENV)/.installed

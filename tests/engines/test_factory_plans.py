@@ -72,6 +72,13 @@ def test_jobs_that_leave_a_fitting_glidein_unused_call_for_no_more():
     assert (decided.submit, decided.withdraw) == (0, [])
 
 
+def test_glideins_that_turn_out_not_to_fit_the_jobs_count_as_pending():
+    useless = [glidein(1, "joined", proc, free=4) for proc in range(3)]
+    for each in useless:
+        each.slot.set("Arch", "other")
+    assert decide(1000, useless, Requirements='TARGET.Arch != "other"').submit == 1
+
+
 def test_the_youngest_queued_glideins_are_withdrawn_and_never_one_that_runs():
     glideins = [glidein(1, "queued"), glidein(2, "queued"), glidein(3, "starting"), glidein(4, "joined")]
     assert decide(8, glideins).withdraw == ["2.0"]

@@ -29,7 +29,7 @@ for python in "$KUNTUR_PYTHON" {names} python3; do
     version=$("$python" -I -S -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null) || continue
     if [ -d "$root/lib/python$version" ]; then
         export PYTHONPATH="$root/lib/python$version" PYTHONNOUSERSITE=1
-        exec "$python" "$@"
+        exec "$(command -v "$python")" "$@" # by its path, or with no PATH it would not find itself
     fi
 done
 echo "This bundle needs Python {versions}, and neither PATH nor KUNTUR_PYTHON has it" >&2
@@ -75,9 +75,9 @@ def _add_commands(archive: tarfile.TarFile, versions: list[str]) -> None:
 def _add_library(archive: tarfile.TarFile, version: str) -> None:
     packages, source = _needed(), Path(kuntur.__file__).parent
     files = {str(path.relative_to(source.parent)): path for path in source.rglob("*")}
-    for name in metadata.distribution("kuntur").files or ():
-        if name.parent.suffix == ".dist-info" and name.name in ("METADATA", "entry_points.txt", "RECORD"):
-            files[str(name)] = Path(str(name.locate()))
+    for own in metadata.distribution("kuntur").files or ():
+        if own.parent.suffix == ".dist-info" and own.name in ("METADATA", "entry_points.txt", "RECORD"):
+            files[str(own)] = Path(str(own.locate()))
     with tempfile.TemporaryDirectory() as downloads:
         if version == OWN_VERSION:
             files |= {str(name): Path(str(name.locate())) for each in packages for name in each.files or ()}

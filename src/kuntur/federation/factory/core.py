@@ -63,7 +63,8 @@ def plan(demand: Demand, wall: float) -> Plan:
 
     surplus = max(len(pending) - ceil(demand.all), len(pending) + len(joined) - site.max_glideins, 0)
     decided = Plan(withdraw=[each.id for each in queued[::-1][:surplus]])
-    most_pending = site.max_pending
+    # A site whose machines are not what its knobs say would otherwise fill up with glideins that sit idle.
+    most_pending = site.max_pending - sum(_is_young_and_unused(each, site, wall) for each in joined)
     if failed:
         # The latest failure stays in the queue, for people to see, until a younger glidein has joined.
         latest = max(failed, key=lambda each: (each.order[0], _ended(each)))
@@ -73,10 +74,16 @@ def plan(demand: Demand, wall: float) -> Plan:
             decided.failures = latest.job.get_int("GlideinTry", 0) + 1
             rest = min(site.backoff * 2 ** min(decided.failures - 1, 32), LONGEST_REST_SECONDS)
             decided.complaint = f"glidein {latest.id} failed; one more is tried after {rest:g} s"
-            most_pending = int(wall >= _ended(latest) + rest)
+            most_pending = min(most_pending, int(wall >= _ended(latest) + rest))
     room = min(ceil(demand.unserved), most_pending, site.max_glideins - len(joined))
     decided.submit = max(room - len(pending), 0)
     return decided
+
+
+def _is_young_and_unused(glidein: Glidein, site: Site, wall: float) -> bool:
+    slot = glidein.slot or ClassAd()
+    is_young = slot.get_int("GLIDEIN_ToRetire", 0) - wall > site.terms.seconds / 2
+    return is_young and slot.get_int("Cpus", 0) == slot.get_int("TotalSlotCpus", 0)
 
 
 def _ended(glidein: Glidein) -> int:

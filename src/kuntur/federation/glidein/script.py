@@ -14,6 +14,7 @@ FOLDER_PREFIX = "kuntur-glidein-"
 # The orders come on standard input, since they hold a token and `ps` shows arguments.
 _SCRIPT = """#!/bin/sh
 began=$(date +%s)
+export PATH # HTCondor sets none, and the shell's own default is not passed on
 fail() {{ printf '%s%s\\n' {mark} "$(printf '%s' "$* (on $(uname -n))" | tr '\\n' ' ')" >&2; exit 1; }}
 work=$(mktemp -d "${{TMPDIR:-/tmp}}/{prefix}XXXXXXXX") || fail "cannot make a folder in ${{TMPDIR:-/tmp}}"
 trap 'rm -rf "$work"' EXIT
