@@ -95,7 +95,25 @@ def test_a_file_of_another_kind_is_set_aside_and_not_cut(store, copy, path):
     assert [older.read_text() for older in path.parent.glob("history.*")] == ["notes\n"]
 
 
-@pytest.mark.parametrize(("readers", "mode"), [("", 0o644), ("ann@*", 0o600)])
-def test_the_file_is_private_unless_any_local_user_may_read_the_queue(readers, mode):
-    config = load_config("SCHEDD", {"CONDOR_CONFIG": "ONLY_ENV", "_CONDOR_ALLOW_READ": readers})
+@pytest.mark.parametrize(
+    ("knob", "users", "mode"),
+    [
+        ("ALLOW_READ", "", 0o644),
+        ("ALLOW_READ", "*", 0o644),
+        ("ALLOW_READ", "ann@*", 0o600),
+        ("ALLOW_READ", "nobody@*", 0o600),
+        ("DENY_READ", "bob@*", 0o600),
+    ],
+)
+def test_the_file_is_private_unless_any_local_user_may_read_the_queue(knob, users, mode):
+    config = load_config("SCHEDD", {"CONDOR_CONFIG": "ONLY_ENV", f"_CONDOR_{knob}": users})
     assert HistorySettings.of(config, Access(config)).mode == mode
+
+
+def test_the_older_files_become_private_with_it(store, copy, path):
+    copy.settings = copy.settings._replace(most_bytes=1)
+    for proc in range(3):
+        copy.on_committed(finish(store, [proc]))
+    copy.settings = copy.settings._replace(mode=0o600)
+    copy.bring_up_to_date()
+    assert [file.stat().st_mode & 0o777 for file in path.parent.glob("history*")] == [0o600] * 3

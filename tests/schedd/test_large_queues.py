@@ -1,11 +1,13 @@
 """The short cuts that large clusters take give what the long way gives."""
 
+import errno
+
 import pytest
 from schedd.bench import ANA, Bench
 
 from kuntur.classad import ClassAd, is_true, parse
 from kuntur.jobs.codes import Status
-from kuntur.schedd.effects import Changes, JobRow
+from kuntur.schedd.effects import Changes, JobRow, LogFile
 from kuntur.schedd.selection import Selection, SelectionRequest
 
 ODD_ONES = [
@@ -86,3 +88,10 @@ def test_jobs_written_ahead_of_a_submission_that_never_came_are_forgotten(bench)
     bench.restart()
     assert [str(job) for job in bench.core.jobs()] == ["1.0", "2.0", "2.1"]
     assert bench.core.queue.counts[Status.IDLE] == 3
+
+
+def test_a_job_is_held_for_an_unwritable_log_even_before_it_is_placed(bench):
+    bench.settle = lambda: None
+    jobs = bench.submit([{}] * 1500).cluster.jobs
+    bench.core.on_append_failed(LogFile("ana", "/log"), errno.EACCES, "Permission denied", bench.now)
+    assert {job.status for job in jobs.values()} == {Status.HELD}

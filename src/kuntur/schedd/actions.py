@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import pwd
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Literal
 
 from kuntur.classad import AdText, ClassAd, parse, unparse
@@ -57,7 +59,13 @@ class Rights:
             return str(caller) in self._super_users
         return caller.uid == self._schedd_uid or not self._super_users.isdisjoint({caller.user, str(caller)})
 
+    def is_out_of_reach(self, caller: Caller, ad: ClassAd) -> bool:
+        """Who could edit a job of root's could run anything as root, and the central manager signs tokens."""
+        return caller.uid is None and self._schedd_uid == 0 and _is_root(ad.get_str("Owner", ""))
+
     def may_change(self, caller: Caller, ad: ClassAd) -> bool:
+        if self.is_out_of_reach(caller, ad):
+            return False
         is_owner = ad.get_str("User") == str(caller) or (
             caller.uid is not None and ad.get_str("Owner") == caller.user
         )
@@ -194,6 +202,14 @@ class Actions:
         else:
             return WRONG_STATUS
         return DONE
+
+
+@lru_cache(maxsize=4096)
+def _is_root(account: str) -> bool:
+    try:
+        return pwd.getpwnam(account).pw_uid == 0
+    except (KeyError, ValueError):
+        return False
 
 
 _APPLIES_TO: dict[str, set[int]] = {

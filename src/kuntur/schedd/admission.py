@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,6 +40,10 @@ class SubmitRequest(Request, frozen=True):
     key: str
     clusters: list[ClusterRequest]
 
+    @property
+    def size(self) -> int:
+        return sum(len(wanted.jobs) for wanted in self.clusters)
+
 
 @dataclass(slots=True)
 class Submission:
@@ -50,6 +55,16 @@ class Submission:
     warnings: dict[str, None] = field(default_factory=dict)
     tally: Tally = field(default_factory=dict)
     priorities_differ: bool = False
+    expected: Counter[str] = field(default_factory=Counter)  # its part of the queue's
+
+    def expect(self, request: SubmitRequest, caller: Caller, queue: Queue) -> None:
+        """Its jobs count against the limits of those that come while it is on its way to the disk."""
+        self.expected[caller.user] = request.size
+        queue.expected += self.expected
+
+    def cease_expecting(self, queue: Queue) -> None:
+        queue.expected -= self.expected
+        self.expected.clear()
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +97,7 @@ class Admission:
         self, request: SubmitRequest, caller: Caller, queue: Queue, wall: float, into: Submission
     ) -> Iterator[None]:
         """Fill `into`, or raise. It yields often, so that a large submission stalls nobody."""
-        self._check_limits(sum(len(wanted.jobs) for wanted in request.clusters), caller.user, queue)
+        self._check_limits(request.size, caller.user, queue, queue.expected - into.expected)
         for wanted in request.clusters:
             cluster = self._cluster(wanted, caller, wall, into)
             into.clusters.append(cluster)
@@ -104,8 +119,10 @@ class Admission:
                     events = event_rows(job, Event.SUBMIT, wall, host=self.host)
                     job.unlogged = len(events)
                     into.changes.events += events
-                if proc % JOBS_PER_STEP == JOBS_PER_STEP - 1:
+                if len(into.jobs) % JOBS_PER_STEP == 0:
                     yield
+            if len(request.clusters) > 1:
+                yield
 
     def make_job(self, cluster: Cluster, proc: int, texts: AdText) -> Job:
         attributes.check(texts)
@@ -179,8 +196,8 @@ class Admission:
             )
         return cluster
 
-    def _check_limits(self, count: int, owner: str, queue: Queue) -> None:
-        present = (0, sum(queue.by_owner.get(owner, ())), sum(queue.counts))
+    def _check_limits(self, count: int, owner: str, queue: Queue, coming: Counter[str]) -> None:
+        present = (0, sum(queue.by_owner.get(owner, ())) + coming[owner], sum(queue.counts) + coming.total())
         for (knob, limit), already in zip(self._limits.items(), present, strict=True):
             if already + count > limit:
                 raise KunturError(

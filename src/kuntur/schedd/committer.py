@@ -80,16 +80,19 @@ class Committer:
 
     async def stage(self, changes: Changes) -> None:
         """Write a submission's jobs so far, so that no single commit keeps the others waiting."""
+        self.check_writable()
         ahead, changes.jobs = Changes(jobs=changes.jobs), []
         try:
-            await self._loop.run_in_executor(self._thread, self.store.commit, ahead)
+            await self._loop.run_in_executor(self._thread, self.store.commit_large, ahead)
         except sqlite3.Error as error:
             raise self._refusal(str(error), NOTHING_QUEUED) from error
 
     async def unstage(self, clusters: list[int]) -> bool:
         """Whether the ids can be used again. What this fails to remove, the next start does."""
         try:
-            await self._loop.run_in_executor(self._thread, self.store.unstage, clusters)
+            for cluster in clusters:
+                while await self._loop.run_in_executor(self._thread, self.store.unstage_some, cluster):
+                    pass
         except sqlite3.Error:
             return False
         return True
@@ -104,7 +107,9 @@ class Committer:
             while self._submissions and _is_small(group[0][0]) and _is_small(self._submissions[0][0]):
                 group.append(self._submissions.popleft())
             changes = [submission.changes for submission, _ in group]
-            self._write(changes, lambda error: self._on_submissions_written(group, error))
+            self._write(
+                changes, lambda error: self._on_submissions_written(group, error), not _is_small(group[0][0])
+            )
             return
         self._commit_changes()
 
@@ -115,10 +120,14 @@ class Committer:
         else:
             self._write([changes], lambda error: self._on_changes_written(changes, waiting, error))
 
-    def _write(self, group: list[Changes], then: Callable[[sqlite3.Error | None], None]) -> None:
+    def _write(
+        self, group: list[Changes], then: Callable[[sqlite3.Error | None], None], is_large: bool = False
+    ) -> None:
+        commit = self.store.commit_large if is_large else self.store.commit
+
         def work() -> None:
             try:
-                self.store.commit(*group)
+                commit(*group)
                 self._loop.call_soon_threadsafe(then, None)
                 for changes in group:
                     self.history_file.on_committed(changes)
@@ -182,7 +191,8 @@ class Committer:
 
 
 def _is_small(submission: Submission) -> bool:
-    return len(submission.jobs) <= MOST_JOBS_TO_SHARE_A_COMMIT
+    has_factory = any(cluster.digest for cluster in submission.clusters)  # which holds all its items
+    return len(submission.jobs) <= MOST_JOBS_TO_SHARE_A_COMMIT and not has_factory
 
 
 def _resolve(futures: list[asyncio.Future[None]], error: Exception | None) -> None:

@@ -6,6 +6,7 @@ transaction at a time. Whatever must not be seen before a commit comes out after
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event
-from kuntur.jobs.codes import HoldCode, Universe
+from kuntur.jobs.codes import HoldCode, Status, Universe
 from kuntur.schedd import attributes
 from kuntur.schedd.actions import Actions, Rights
 from kuntur.schedd.admission import Admission, ClusterRequest, Submission, SubmitRequest
@@ -39,7 +40,7 @@ from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
 from kuntur.wire.messages.pool import Barred, Incarnation, Overflow, Significant
 from kuntur.wire.messages.runs import Answer, Cause, Ended, Paused, Progress, Question, RunMessage, Started
 
-MAX_RESERVATIONS = 100_000
+MAX_RESERVATIONS = 100_000  # for each user
 MAX_LOGGED_CHARACTERS = 1024
 LOCAL_STARTS_PER_TURN = 20
 LOCAL_RETRY_SECONDS = 5.0
@@ -69,7 +70,7 @@ class ScheddCore:
         self.shadows.pools = set(self.elsewhere.flock.pools)
         self._local_due: float | None = None
         self._last_cluster = saved.last_cluster
-        self._reserved: dict[int, str] = {}
+        self._reserved: dict[str, OrderedDict[int, None]] = {}
         self._recover(saved, now)
 
     def reconfigure(self, config: Config, own_ad: AdText, now: Now) -> None:
@@ -140,19 +141,20 @@ class ScheddCore:
 
     def new_cluster(self, user: str) -> int:
         self._last_cluster += 1
-        self._reserved[self._last_cluster] = user
-        if len(self._reserved) > MAX_RESERVATIONS:
-            del self._reserved[next(iter(self._reserved))]
+        reserved = self._reserved.setdefault(user, OrderedDict())
+        reserved[self._last_cluster] = None
+        if len(reserved) > MAX_RESERVATIONS:
+            reserved.popitem(last=False)
         return self._last_cluster
 
     def take_reservations(self, clusters: list[int], user: str) -> None:
         for cluster in clusters:
-            if self._reserved.get(cluster) != user:
+            if cluster not in self._reserved.get(user, ()):
                 raise KunturError(
                     f"cluster {cluster} is not reserved for you; the schedd may have restarted",
                     remedy="Nothing was queued. Submit again.",
                 )
-            del self._reserved[cluster]
+            del self._reserved[user][cluster]
 
     def return_reservations(self, clusters: list[int]) -> None:
         """Of a refused submission, so that its mended form gets the same ids."""
@@ -163,6 +165,7 @@ class ScheddCore:
     def on_submitted(self, submission: Submission, now: Now) -> None:
         """Its changes have been committed."""
         self.on_committed(submission.changes)
+        submission.cease_expecting(self.queue)
         self.queue.add_clusters(submission.clusters, submission.tally)
         for cluster in submission.clusters:
             self.queue.effects.append(
@@ -199,7 +202,7 @@ class ScheddCore:
     def on_append_failed(self, log: LogFile, code: int, message: str, now: Now) -> None:
         for job in self.journal.on_append_failed(log, code, message, now.steady):
             # A spooled job is meant to run with its submit folder gone.
-            if job.job_class and "StageInFinish" not in job.ad:
+            if job.status == Status.IDLE and not job.run and "StageInFinish" not in job.ad:
                 reason = (
                     f"The event log {log.path} cannot be written: {message}. Mend that, then release the job."
                 )

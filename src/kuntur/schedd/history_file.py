@@ -21,7 +21,6 @@ from kuntur.config import Config
 from kuntur.schedd.effects import Changes
 from kuntur.schedd.store import Store
 from kuntur.wire.access import Access
-from kuntur.wire.operations import Level
 
 MAX_CATCH_UP_JOBS = 2000
 MAX_REMEMBERED_CLUSTERS = 64
@@ -29,7 +28,6 @@ MAX_REMEMBERED_SHAPES = 4
 TAIL_BYTES = 1 << 20
 BATCH_CHARACTERS = 1 << 20
 RETRY_SECONDS = 5.0
-_NOBODY = 65534
 _BANNER = re.compile(rb"^\*\*\* .*?ClusterId = ([0-9]{1,15}) ProcId = ([0-9]{1,15}) .*\n", re.MULTILINE)
 
 log = logging.getLogger("kuntur.schedd")
@@ -43,7 +41,7 @@ class HistorySettings(NamedTuple):
 
     @classmethod
     def of(cls, config: Config, access: Access) -> HistorySettings:
-        is_public = access.allows(access.local_caller(_NOBODY), Level.READ)
+        is_public = access.all_local_users_may_read
         size, rotations = config.get_size("MAX_HISTORY_LOG"), config.get_int("MAX_HISTORY_ROTATIONS")
         return cls(config.get("HISTORY") or "", size, max(rotations, 0), 0o644 if is_public else 0o600)
 
@@ -107,6 +105,9 @@ class HistoryFile:
         if not os.path.isfile(settings.path):
             raise OSError("it is not a plain file")
         os.fchmod(self._descriptor, settings.mode)
+        folder, older = _rotated(settings.path)
+        for name in older:
+            _set_mode(os.path.join(folder, name), settings.mode)
         self._opened, self._size = settings, os.fstat(self._descriptor).st_size
 
     def _last_job(self) -> dict[str, int | str] | None:
@@ -165,9 +166,7 @@ class HistoryFile:
         """HTCondor's readers find the older files by these names, and order them by their times."""
         settings = self._opened
         assert settings is not None
-        folder, name = os.path.split(os.path.abspath(settings.path))
-        is_rotated = re.compile(rf"{re.escape(name)}\.[0-9]{{8}}T[0-9]{{6}}").fullmatch
-        older, moment = sorted(filter(is_rotated, os.listdir(folder))), time.time()
+        (folder, older), name, moment = _rotated(settings.path), os.path.basename(settings.path), time.time()
         with suppress(IndexError, ValueError):
             moment = max(moment, time.mktime(time.strptime(older[-1][-15:], "%Y%m%dT%H%M%S")) + 1)
         older.append(f"{name}.{time.strftime('%Y%m%dT%H%M%S', time.localtime(moment))}")
@@ -176,6 +175,22 @@ class HistoryFile:
         self._open(settings)
         for stale in older[: max(0, len(older) - settings.rotations)]:
             os.unlink(os.path.join(folder, stale))
+
+
+def _rotated(path: str) -> tuple[str, list[str]]:
+    """The folder, and the names of the older files there, from the oldest."""
+    folder, name = os.path.split(os.path.abspath(path))
+    is_rotated = re.compile(rf"{re.escape(name)}\.[0-9]{{8}}T[0-9]{{6}}").fullmatch
+    return folder, sorted(filter(is_rotated, os.listdir(folder)))
+
+
+def _set_mode(path: str, mode: int) -> None:
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            os.fchmod(descriptor, mode)
+        finally:
+            os.close(descriptor)
 
 
 def _text(ad: AdText) -> str:

@@ -144,18 +144,24 @@ class Operations:
         ids = [cluster.id for cluster in request.clusters]
         core.take_reservations(ids, str(caller))
         submission = Submission(Changes(request.key))
-        pacer, has_staged = Pacer(), False
+        submission.expect(request, caller, core.queue)
+        pacer, has_staged, is_prepared = Pacer(), False, False
         try:
             for _ in core.admission.prepare(request, caller, core.queue, time.time(), submission):
                 if len(submission.changes.jobs) >= JOBS_PER_COMMIT:
                     has_staged = True
                     await committer.stage(submission.changes)
                 await pacer.breathe()
+            is_prepared = True
+            await committer.submit(submission)
         except KunturError:
-            if not has_staged or await committer.unstage(ids):
+            submission.cease_expecting(core.queue)
+            is_clean = not has_staged or await committer.unstage([each.id for each in submission.clusters])
+            if is_clean and not is_prepared:  # after an I/O error, a commit may be on the disk after all
                 core.return_reservations(ids)
             raise
-        await committer.submit(submission)
+        finally:
+            submission.cease_expecting(core.queue)
         core.queue.activity.submitted += sum(cluster.size for cluster in submission.clusters)
         if submission.jobs and submission.jobs[-1].unlogged:
             await self._until_logged(submission.jobs[-1])

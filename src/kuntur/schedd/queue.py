@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ class Queue:
         self.counts = no_counts()
         self.by_owner: defaultdict[str, Counts] = defaultdict(no_counts)
         self.by_submitter: defaultdict[str, Counts] = defaultdict(no_counts)
+        self.expected: Counter[str] = Counter()  # by owner: admitted, and not yet on disk
         self.recounted: set[str] = set()  # submitters whose ads are out of date
         self.hungry: dict[int, Cluster] = {}  # clusters that may have room for their unborn jobs
         self.spent_factories: list[Cluster] = []  # that have left the queue, and are owed their last event

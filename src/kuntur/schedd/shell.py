@@ -129,6 +129,7 @@ class Schedd(Daemon):
         self._core.reconfigure(config, self._ad(config), now())
         self._committer.store.history_limit = history_limit
         self._committer.history_file.settings = history_file
+        self._loop.run_in_executor(self._thread, self._committer.history_file.bring_up_to_date)
         self._files.reconfigure(config)
         self._local.reconfigure(config)
         self._elsewhere.reconfigure(config)

@@ -15,6 +15,7 @@ from kuntur.classad import AdText
 from kuntur.daemon.databases import close_untouched, create_if_missing, is_damage, uri
 from kuntur.errors import KunturError
 from kuntur.schedd.effects import Changes, ClusterRow, EventRow, JobRow, LogFile, Saved
+from kuntur.schedd.headroom import Headroom
 from kuntur.schedd.journal import MAX_REMEMBERED_ENDS
 from kuntur.schedd.model import Run, Unborn
 
@@ -23,6 +24,7 @@ FORMAT = 1
 TRIM_EVERY = 1000  # finished jobs
 TRIM_AT_MOST = 5000
 ROWS_PER_STATEMENT = 32
+ROWS_PER_DELETION = 1000
 WHEN_DAMAGED = f"Move it aside, with {FILE_NAME}-wal if that exists. Then restore a backup, or start empty."
 
 # Ads, digests, runs and what is unborn are JSON. An ad maps names to expressions in the new syntax.
@@ -83,6 +85,7 @@ class Store:
             self._db = sqlite3.connect(uri(self.path, "vfs=unix-excl"), uri=True, isolation_level=None)
         except sqlite3.Error as error:
             raise self._unusable(error) from error
+        self._headroom = Headroom(self._db, self.path)
         try:
             self._prepare()
         except sqlite3.Error as error:
@@ -118,6 +121,7 @@ class Store:
                 self._untrimmed += len(changes.finished)
             if self._untrimmed >= min(TRIM_EVERY, self.history_limit // 10 + 1):
                 self._trim()
+            self._headroom.check()
             self._db.execute("COMMIT")
         except sqlite3.Error as error:
             self.is_damaged |= is_damage(error)
@@ -126,12 +130,24 @@ class Store:
             if self._db.in_transaction:
                 self._db.execute("ROLLBACK")
 
-    def unstage(self, clusters: Iterable[int]) -> None:
-        """A large submission's jobs are written ahead of it, and count only once their cluster is there."""
-        self._for_each(
-            "DELETE FROM jobs WHERE cluster = ?1 AND NOT EXISTS (SELECT 1 FROM clusters WHERE id = ?1)",
-            [(cluster,) for cluster in clusters],
-        )
+    def commit_large(self, *group: Changes) -> None:
+        """Likewise, and none if it would leave no room for the jobs that are there already."""
+        with self._headroom.watched():
+            self.commit(*group)
+
+    def unstage_some(self, cluster: int) -> bool:
+        """Whether it found any.
+
+        A large submission's jobs are written ahead of it, and count only once their cluster is there.
+        """
+        some = "SELECT proc FROM jobs WHERE cluster = ?1 LIMIT ?2"
+        deleted = self._db.execute(
+            f"DELETE FROM jobs WHERE cluster = ?1 AND proc IN ({some})"
+            " AND NOT EXISTS (SELECT 1 FROM clusters WHERE id = ?1)",
+            (cluster, ROWS_PER_DELETION),
+        ).rowcount
+        self._headroom.reclaim()
+        return deleted > 0
 
     def copy_to(self, path: str) -> None:
         try:
@@ -195,7 +211,9 @@ class Store:
         present = {cluster.id for cluster in saved.clusters}
         staged = {cluster for (cluster,) in run("SELECT DISTINCT cluster FROM jobs")} - present
         try:
-            self.unstage(staged)
+            for cluster in staged:
+                while self.unstage_some(cluster):
+                    pass
         except sqlite3.OperationalError:  # on a full disk they stay for now, and so their ids are spent
             saved.last_cluster = max(saved.last_cluster, *staged)
         rows = run("SELECT * FROM jobs ORDER BY cluster, proc")

@@ -24,6 +24,7 @@ __all__ = ["OPERATIONS", "Access", "Caller", "Denied", "Grant", "Level"]
 
 NAMES_SECONDS = 300.0
 MAX_REMEMBERED_HOSTS = 20_000
+_STRANGER = 2**32 - 2  # a uid that no list names
 _EVERYTHING = frozenset(GRANTABLE)
 
 
@@ -120,6 +121,10 @@ class Access:
 
     def allows(self, caller: Caller, level: Level) -> bool:
         return level is Level.SECRET or self.judge(caller, level).allowed
+
+    @property
+    def all_local_users_may_read(self) -> bool:
+        return Level.READ not in self._deny and self.allows(self.local_caller(_STRANGER), Level.READ)
 
     def levels_of(self, caller: Caller) -> frozenset[Level]:
         return frozenset(level for level in GRANTABLE if self.allows(caller, level))

@@ -17,6 +17,7 @@ from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.schedd.elsewhere.flock import HOME
 from kuntur.schedd.elsewhere.managers import Managers
+from kuntur.schedd.selection import parse_id
 from kuntur.transfer.worker import spool
 from kuntur.wire.access import Caller, Denied
 from kuntur.wire.messages.base import Message, Request
@@ -111,6 +112,7 @@ class ElsewhereShell:
         refused, pacer = {}, Pacer()
         for wish in request.jobs:
             try:
+                self._check_reach(caller, wish.job)
                 self._core.elsewhere.routing.route(wish, now())
             except KunturError as error:
                 refused[wish.job] = error.cause
@@ -118,6 +120,11 @@ class ElsewhereShell:
             await pacer.breathe()
         await self._committer.flush()
         return {"refused": refused}
+
+    def _check_reach(self, caller: Caller, job_id: str) -> None:
+        cluster = self._core.queue.clusters.get(parse_id(job_id)[0])
+        if cluster and self._core.actions.rights.is_out_of_reach(caller, cluster.ad):
+            raise Denied("root's jobs are handled from this host only")
 
     async def _visa(self, caller: Caller, request: VisaRequest) -> Any:
         """A brief token with which a user can look at the other pool, and do nothing there."""
