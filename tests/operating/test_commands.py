@@ -56,7 +56,7 @@ def test_a_job_that_ignores_its_checkpoint_signal_fails_the_command(pool):
 def test_every_log_has_htcondors_name_and_a_line_about_a_job_carries_its_id(pool):
     job = Job(pool)
     job.completes()
-    for name in ("ShadowLog", "StarterLog", "XferStatsLog"):
+    for name in ("MatchLog", "ShadowLog", "StarterLog", "XferStatsLog"):
         until(lambda name=name: job.id in log(pool, name), f"the job in {name}")
     assert "slot1@one@localhost" in log(pool, "MatchLog")
     assert all(log(pool, f"{name}Log") for name in ("Master", "Collector", "Negotiator", "Sched", "Start"))

@@ -1,6 +1,8 @@
 import os
+import re
 import resource
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -8,6 +10,8 @@ import pytest
 from operating.rig import configure, log, machine, ready, refusal
 from pool import processes, until
 
+from kuntur.cli.local_pool import LocalPool
+from kuntur.config import load_config
 from kuntur.daemon.base import Shutdown
 from kuntur.errors import KunturError
 from kuntur.master import orders
@@ -127,6 +131,42 @@ def test_a_second_master_is_refused_if_it_shares_any_folder(pool, tmp_path, shar
     startd = pool.pid("startd")
     assert "another master" in refusal(rival, "condor_master", "-f")
     assert pool.pid("startd") == startd
+
+
+def test_nothing_outlives_a_refused_master(pool, tmp_path):
+    rival = machine(tmp_path, knobs=f"SPOOL = {pool.home / 'spool'}")
+    read, write = os.pipe2(os.O_NONBLOCK)
+    with open(read, "rb", buffering=0) as output:
+        done = subprocess.run(["condor_master", "-f"], env=rival.env, stdout=write, stderr=subprocess.DEVNULL)
+        os.close(write)
+        assert done.returncode == 4
+        assert output.read(1) == b"", "a process still has the master's standard output"
+
+
+def test_a_restarted_master_still_ends_with_the_process_that_it_belongs_to(tmp_path):
+    pool = machine(tmp_path, daemons="MASTER COLLECTOR")
+    daemons = LocalPool(load_config(environ=pool.env))
+    lifeline, masters_end = socket.socketpair()
+    with lifeline, masters_end:
+        master = daemons.start(lifeline=masters_end.fileno())
+        pool.run("condor_restart")
+        until(lambda: log(pool, "MasterLog").count(" is up ") == 2, "the restart")
+    try:
+        until(lambda: master not in processes(), "the master to end")
+    finally:
+        if master in processes():
+            os.kill(master, signal.SIGQUIT)
+
+
+def test_a_collector_that_is_down_is_not_taken_for_a_missing_token(pool):
+    before = len(log(pool, "StartLog"))
+    pool.run("condor_off", "-daemon", "collector")
+    try:
+        said = until(lambda: re.findall("cannot reach.*", log(pool, "StartLog")[before:]), "a complaint")
+    finally:
+        pool.run("condor_on", "-daemon", "collector")
+        ready(pool)
+    assert not any("token" in line for line in said)
 
 
 def test_a_refused_master_leaves_the_first_ones_pid_file_alone(pool):

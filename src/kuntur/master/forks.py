@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable, Iterable
@@ -28,12 +29,23 @@ class Fork:
     def __init__(self, pid: int, pipe: socket.socket) -> None:
         self.pid = pid
         self.pipe = pipe
+        self._is_waiting = True
 
     def go(self) -> None:
+        self._is_waiting = False
         try:
             self.pipe.send(_GO)
         except OSError:
             pass  # it has died, which its exit tells
+
+    def dismiss(self) -> None:
+        """End it unless it was started. It would otherwise outlive a refused master, by its imports."""
+        if self._is_waiting:
+            self._is_waiting = False
+            self.pipe.close()
+            with suppress(OSError):
+                os.kill(self.pid, signal.SIGKILL)
+                self.wait()
 
     def wait(self) -> int:
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
@@ -66,8 +78,11 @@ def _become(name: str, pipe: socket.socket) -> None:
         os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), 0)
         os.close(nothing)
         _close_inherited()
-        main: Callable[[], int] = import_module(f"{DAEMONS[name]}.__main__").main
+        module = f"{DAEMONS[name]}.__main__"
+        with suppress(Exception):  # it fails again below, where it cannot be mixed with a master's refusal
+            import_module(module)
         if pipe.recv(1) == _GO:
+            main: Callable[[], int] = import_module(module).main
             os.environ[PIPE_VARIABLE] = str(pipe.detach())
             status = main()
     except ConnectionError:

@@ -19,7 +19,7 @@ from kuntur.daemon.descendants import become_subreaper, kill_orphans
 from kuntur.daemon.figures import Figures
 from kuntur.daemon.limits import restore_open_files
 from kuntur.daemon.logs import log_is_full
-from kuntur.daemon.pipe import Reconfigured
+from kuntur.daemon.pipe import PIPE_VARIABLE, Reconfigured
 from kuntur.daemon.reconfig import read_config, refuse_new_mistakes
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
@@ -69,9 +69,9 @@ class Master(Daemon):
         config = self.config
         self._loop = asyncio.get_running_loop()
         self._orders = Orders(daemon_list(config))
-        forks = {name: self.forks.pop(name) for name in self._orders.listed if name in self.forks}
-        for unwanted in self.forks.values():
-            unwanted.pipe.close()
+        forks = {name: fork for name, fork in self.forks.items() if name in self._orders.listed}
+        for unwanted in self.forks.keys() - forks.keys():
+            self.forks[unwanted].dismiss()
         self._children = {
             name: Child(name, Patience.of(config, name), self._on_exit, forks.get(name)) for name in DAEMONS
         }
@@ -283,8 +283,14 @@ def main() -> int:
     """A master that restarts keeps its pid, for the sake of whatever started it."""
     with suppress(KunturError, OSError):  # `run` reports a faulty configuration
         Master.forks = fork_daemons(daemon_list(read_config(Master.subsystem)))
+    lifeline = os.dup(int(number)) if (number := os.environ.get(PIPE_VARIABLE)) else None
     status = run(Master)
+    for fork in Master.forks.values():
+        fork.dismiss()
     if status == EXIT_TO_RESTART:
+        if lifeline is not None:  # the next master, too, ends with the process that holds the other end
+            os.set_inheritable(lifeline, True)
+            os.environ[PIPE_VARIABLE] = str(lifeline)
         restore_open_files()
         os.execv(sys.executable, [sys.executable, "-P", "-m", "kuntur.master"])
     return status

@@ -86,6 +86,7 @@ class Offers:
                 jobs.number,
                 victims,
                 accounting,
+                jobs.next_job,
             )
         )
 

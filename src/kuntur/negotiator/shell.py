@@ -150,7 +150,10 @@ class Negotiator(Daemon):
                 self._save(effect)
             else:
                 if isinstance(effect, Match):
-                    match_log.info("matched %s of %s with %s", effect.submitter, effect.schedd, effect.slot)
+                    match_log.info(
+                        "matched %s of %s with %s, for job %s or one like it",
+                        *(effect.submitter, effect.schedd, effect.slot, effect.next_job),
+                    )
                 self._uplink.send(effect)
         due = self._core.next_deadline()
         if due is None or due > now().steady:

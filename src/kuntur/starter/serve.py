@@ -19,14 +19,17 @@ def serve_claim(descriptor: int, execute: str) -> int:
     if settings is None:
         return 0
     claim = Claim(settings, execute, watch)
+    launch = None
     try:
         while (launch := watch.receive_launch()) is not None:
             watch.run = claim.begin(launch)
             ended = perform(watch.run, claim)
             watch.run = None
             watch.send(ended)
+            launch = None
     except Exception:
-        write_log(settings, f"internal error: {traceback.format_exc()}")
+        about = f"job {launch.job.run}: " if launch else ""
+        write_log(settings, f"{about}internal error: {traceback.format_exc()}")
         return 1
     claim.close()
     return int(claim.is_soiled)

@@ -53,6 +53,7 @@ class Match(Message, frozen=True):
     class_id: int
     preempts: list[str] = []
     accounting: AdText = {}
+    next_job: str = ""  # of its class, as far as the negotiator knows; the schedd chooses
 
 
 class EndClaimAt(Message, frozen=True):

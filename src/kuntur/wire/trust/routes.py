@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kuntur.errors import KunturError
-from kuntur.wire.address import pinned_authority, socket_at
+from kuntur.wire.address import is_loopback, pinned_authority, socket_at, split_address
 from kuntur.wire.trust.cards import read_card
 from kuntur.wire.trust.wallet import system_folder, usable_tokens
 
@@ -52,6 +52,13 @@ def daemon_routes(config: Config, address: str, fingerprint: str) -> list[Route]
 
 
 def no_route(config: Config, address: str) -> KunturError:
+    listed = map(str.upper, config.get_list("DAEMON_LIST"))
+    if "COLLECTOR" in listed and address in config.get_list("COLLECTOR_HOST")[:1]:
+        return KunturError("it is not running")
+    if is_loopback(split_address(address)[0]):
+        return KunturError(
+            f"it is not running, or it is another account's and there is no token in {system_folder(config)}"
+        )
     return KunturError(
         f"it does not run on this host, and {system_folder(config)} holds no token for {address}",
         remedy="Start it, or join its pool with `kuntur invite` there and `kuntur join` here.",
