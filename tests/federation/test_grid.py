@@ -8,6 +8,7 @@ from kuntur.eventlog import Event
 from kuntur.federation.backends.condor import ad_abroad
 from kuntur.jobs.codes import Status
 from kuntur.schedd.effects import ToGridManager
+from kuntur.schedd.elsewhere.grid import OBSTACLE_SECONDS
 from kuntur.wire.messages.grid import GridJob, GridReport, Sighting
 
 GRID = {"JobUniverse": "9", "GridResource": '"condor far central"'}
@@ -102,6 +103,38 @@ def test_a_released_job_is_sent_again_only_when_its_earlier_copy_is_gone(home):
     assert home.answer("cancel", is_gone=True).jobs[0].key == first
     assert home.answer("submit", remote_id="8.0").jobs[0].key != first
     assert home.events.count(Event.GRID_RESOURCE_DOWN) == home.events.count(Event.GRID_RESOURCE_UP) == 1
+
+
+@pytest.mark.parametrize("action", ["cancel", "collect"])
+def test_a_job_that_is_out_of_reach_holds_up_no_other_and_is_tried_again(home, action):
+    stuck = home.sent()
+    done = {stuck.run.claim: Sighting(Status.COMPLETED)}
+    if action == "cancel":
+        home.act("remove")
+    else:
+        home.answer("poll", sightings=done)
+    home.answer(action, obstacle="not yours")
+    assert home.core.elsewhere.grid.describe()[0]["obstacles"] == {str(stuck): "not yours"}
+    home.answer("poll", sightings=done)
+
+    other = home.submit(**GRID)
+    assert home.answer("submit", remote_id="8.0").jobs[0].key == other.run.claim
+    assert Event.GRID_RESOURCE_DOWN not in home.events
+
+    home.advance(OBSTACLE_SECONDS)
+    home.answer("poll", sightings=done)
+    if action == "collect":
+        home.answer("collect")
+    home.answer("cancel", is_gone=True)
+    assert (len(home.history()), home.core.elsewhere.grid.describe()[0]["obstacles"]) == (1, {})
+
+
+def test_a_back_end_that_no_longer_opens_is_not_polled_without_a_pause(home):
+    home.sent()
+    home.act("remove")
+    home.answer("cancel", DOWN)
+    home.answer("poll", refusal=Sighting(Status.HELD, reason="no such program"))
+    assert [effect.order.action for effect in home.orders] == ["cancel"]
 
 
 def test_force_forgets_a_job_whose_resource_never_answers(home):

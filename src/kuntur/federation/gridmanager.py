@@ -22,7 +22,7 @@ from kuntur.daemon.logs import Logs
 from kuntur.daemon.reconfig import read_config
 from kuntur.errors import KunturError
 from kuntur.federation.backends import open_backend
-from kuntur.federation.backends.interface import Backend, Unavailable
+from kuntur.federation.backends.interface import Backend, OutOfReach, Unavailable
 from kuntur.jobs.codes import Status
 from kuntur.transfer.worker.account import become
 from kuntur.wire.messages.grid import GridOrder, GridReport, Sighting
@@ -43,6 +43,8 @@ def carry_out(backend: Backend, order: GridOrder) -> GridReport:
             return GridReport(remote_id=backend.submit(order.jobs[0]))
         backend.collect(order.jobs[0])
         return GridReport()
+    except OutOfReach as error:
+        return GridReport(obstacle=_one_line(error))
     except KunturError as error:
         if isinstance(error, Unavailable) or order.action in ("poll", "cancel"):
             return GridReport(unavailable=_one_line(error))
@@ -68,7 +70,7 @@ def main(owner: str, folder: str, resource: str) -> None:
     while True:
         order = orders.get()
         report = _refuse(backend, order) if isinstance(backend, KunturError) else carry_out(backend, order)
-        if order.action != "poll" and not report.unavailable:
+        if order.action != "poll" and not (report.unavailable or report.obstacle):
             outcome = report.refusal.reason if report.refusal else report.remote_id or "done"
             log.info("%s at %s: %s %s: %r", owner, resource, order.action, order.jobs[0].key, outcome)
         data = msgspec.msgpack.encode(report)

@@ -96,6 +96,10 @@ class Abroad:
                 yield f"The job is {there} there, and goes nowhere else until that is known to be over."
             else:
                 yield f"The job waits for it. To give it up: condor_rm {name}"
+        elif lane and (obstacle := lane["obstacles"].get(name)):
+            yield f"Its copy at {resource} is out of reach: {_plain(obstacle)}."
+            first = "" if is_removed else f"condor_rm {name}; "
+            yield f"To forget it here, whatever becomes of it there: {first}condor_rm -forcex {name}"
         elif is_removed:
             return
         elif not there and lane and lane["jobs"] >= lane["limit"]:

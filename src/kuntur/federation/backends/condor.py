@@ -16,7 +16,7 @@ from kuntur.client.connection import Interrupted, Unreachable
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.errors import KunturError
-from kuntur.federation.backends.interface import GridJob, Sighting, Unavailable
+from kuntur.federation.backends.interface import GridJob, OutOfReach, Sighting, Unavailable
 from kuntur.federation.copies import fresh_copy
 from kuntur.jobs.codes import HoldCode, Status, Universe
 from kuntur.transfer.errors import Broken, TransferError
@@ -34,6 +34,9 @@ _STATE = ("ForwardKey", "JobStatus", "JobCurrentStartExecutingDate")
 _REASONS = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason")
 # A schedd refuses with these words for the time being, and with any others for good.
 _PASSING = ("cannot write its queue", "would pass the limit", "is not reserved for you", "you were taken for")
+_NOT_OURS = (
+    "it was sent under another identity than the present one. Put back the token that it was sent with"
+)
 
 
 class CondorBackend:
@@ -81,9 +84,15 @@ class CondorBackend:
 
     def collect(self, job: GridJob) -> None:
         ad = ad_abroad(job)
-        if ad.get_int("HoldReasonCode") == HoldCode.SPOOLING_INPUT:
+        if ad.get_int("HoldReasonCode") != HoldCode.SPOOLING_INPUT:
+            return
+        try:
             with self._transfer(HoldCode.OUTPUT_TRANSFER) as spool:
                 spool.fetch_outputs(job.remote_id, _spooled_outputs(job, ad) if job.spool else ad)
+        except Unavailable as error:
+            if error.cause.startswith(f"job {job.remote_id} belongs to "):
+                raise OutOfReach(_NOT_OURS) from error
+            raise
 
     def cancel(self, job: GridJob) -> bool:
         ids, ours = [job.remote_id] if job.remote_id else [], f"ForwardKey =?= {quote(job.key)}"
@@ -94,9 +103,9 @@ class CondorBackend:
             removed = schedd.act(
                 "remove", ids=ids, constraint=f"{ours} && !({is_done})", reason="its sender withdrew it"
             )
-            if let_go["denied"] or removed["denied"]:
-                raise KunturError("the job was sent there under another identity than the present one")
-            return not any(True for _ in schedd.jobs(ids=ids, constraint=ours, projection=["JobStatus"]))
+            if not (let_go["denied"] or removed["denied"]):
+                return not any(True for _ in schedd.jobs(ids=ids, constraint=ours, projection=["JobStatus"]))
+        raise OutOfReach(_NOT_OURS)
 
     @contextmanager
     def _contact(self, *, may_be_refused: bool = False) -> Iterator[Schedd]:

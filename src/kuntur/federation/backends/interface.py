@@ -12,15 +12,19 @@ from typing import Protocol
 from kuntur.errors import KunturError
 from kuntur.wire.messages.grid import GridJob, Sighting
 
-__all__ = ["Backend", "GridJob", "Sighting", "Unavailable"]
+__all__ = ["Backend", "GridJob", "OutOfReach", "Sighting", "Unavailable"]
 
 
 class Unavailable(KunturError):
     """The resource is down, or refuses this user. Its jobs wait, and the call is repeated later.
 
     Any other KunturError from `submit` or `collect` is the job's own, and puts it on hold, under
-    the error's `hold_code` if it has one. From `poll` and `cancel`, every KunturError counts as this one.
+    the error's `hold_code` if it has one. From `poll` and `cancel`, it counts as this one.
     """
+
+
+class OutOfReach(Unavailable):
+    """From `collect` or `cancel`: only this job is concerned, so it waits and the others go on."""
 
 
 class Backend(Protocol):

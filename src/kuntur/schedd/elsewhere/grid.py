@@ -32,6 +32,7 @@ SHORTEST_PAUSE_SECONDS = 0.25
 # down.
 FRESH_SECONDS = 1.0
 LINGER_SECONDS = 30.0
+OBSTACLE_SECONDS = 60.0  # between tries for a job that is out of reach
 HOLDS_PER_TURN = 200
 
 Action = Literal["submit", "poll", "collect", "cancel"]
@@ -48,6 +49,7 @@ class Lane:
     to_collect: dict[Job, Sighting] = field(default_factory=dict)
     to_cancel: dict[Job, None] = field(default_factory=dict)
     lingering: set[Job] = field(default_factory=set)  # cancelled, and not yet gone
+    obstacles: dict[Job, tuple[str, float]] = field(default_factory=dict)  # why, and when to try again
     waiting: list[JobClass] = field(default_factory=list)
     order: tuple[Action, dict[Job, Run]] | None = None  # under way
     answered_at: float = -1e9
@@ -127,7 +129,9 @@ class Grid:
             self._on_polled(lane, jobs, report, now)
             return
         for job, run in jobs.items():
-            if action == "cancel":
+            if report.obstacle:
+                self._put_off(lane, job, action, report.obstacle[:MAX_REASON_CHARACTERS], now)
+            elif action == "cancel":
                 self._on_cancelled(lane, job, run, report.is_gone, now)
             elif report.refusal:
                 self._hold(job, run, report.refusal, now)
@@ -135,6 +139,7 @@ class Grid:
                 self._on_submitted(lane, job, run, report.remote_id, now)
             elif sighting := lane.to_collect.pop(job, None):
                 run.result = sighting.attributes
+                lane.obstacles.pop(job, None)
                 self._queue.touch(job)
         lane.pause = SHORTEST_PAUSE_SECONDS
         lane.poll_at = min(lane.poll_at, now.steady + _rest(lane))
@@ -147,6 +152,7 @@ class Grid:
         return [
             {"owner": lane.owner, "resource": lane.resource, "jobs": len(lane.jobs), "limit": self._most_jobs}
             | {"problem": lane.problem, "since": lane.problem_since}
+            | {"obstacles": {str(job): why for job, (why, _) in lane.obstacles.items()}}
             for lane in self._lanes.values()
         ]
 
@@ -217,14 +223,15 @@ class Grid:
             for each in lane.waiting:
                 for _ in range(min(each.idle, HOLDS_PER_TURN)):
                     self._hold(each.head()[1], None, report.refusal, now)
-            lane.poll_at = now.steady
+            lane.poll_at = now.steady + (0 if lane.waiting else self._longest_pause)
             return
         lane.pause = min(2 * lane.pause, self._longest_pause)
         for job, run in jobs.items():
             if (sighting := report.sightings.get(run.claim)) and not run.stop:
                 self._on_sighted(lane, job, run, sighting, now)
-        lane.to_cancel |= dict.fromkeys(job for job in lane.jobs if job in lane.lingering)
-        lane.lingering.clear()
+        again = [job for job in lane.jobs if job in lane.lingering and not _is_put_off(lane, job, now)]
+        lane.to_cancel |= dict.fromkeys(again)
+        lane.lingering.difference_update(again)
         lane.poll_at = now.steady + min(_rest(lane), self._longest_pause)
 
     def _on_sighted(self, lane: Lane, job: Job, run: Run, sighting: Sighting, now: Now) -> None:
@@ -241,13 +248,24 @@ class Grid:
                 job.ad.set_text(name, text)
                 self._queue.touch(job)
         if sighting.status is Status.COMPLETED:
-            lane.to_collect[job] = sighting
+            if not _is_put_off(lane, job, now):
+                lane.to_collect[job] = sighting
         elif sighting.status in (Status.HELD, Status.REMOVED):
             self._hold(job, run, sighting, now)
         else:
             self._mirror.show(job, sighting.status, sighting.attributes, now)
 
+    def _put_off(self, lane: Lane, job: Job, action: Action, why: str, now: Now) -> None:
+        if job not in lane.obstacles:
+            self._queue.effects.append(Note(f"({job}) is out of reach at {lane.resource}: {why!r}"))
+        lane.obstacles[job] = why, now.steady + OBSTACLE_SECONDS
+        lane.to_collect.pop(job, None)
+        if action == "cancel":
+            lane.to_cancel.pop(job, None)
+            lane.lingering.add(job)
+
     def _on_cancelled(self, lane: Lane, job: Job, run: Run, is_gone: bool, now: Now) -> None:
+        lane.obstacles.pop(job, None)
         if not is_gone:
             lane.to_cancel.pop(job, None)
             lane.lingering.add(job)
@@ -305,8 +323,12 @@ def _rest(lane: Lane) -> float:
     return lane.pause + len(lane.jobs) / 200
 
 
+def _is_put_off(lane: Lane, job: Job, now: Now) -> bool:
+    return job in lane.obstacles and lane.obstacles[job][1] > now.steady
+
+
 def _drop(lane: Lane, job: Job) -> None:
     del lane.jobs[job]
-    for table in (lane.to_submit, lane.to_collect, lane.to_cancel):
+    for table in (lane.to_submit, lane.to_collect, lane.to_cancel, lane.obstacles):
         table.pop(job, None)
     lane.lingering.discard(job)

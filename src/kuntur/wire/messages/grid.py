@@ -37,6 +37,7 @@ class GridReport(Message, frozen=True):
     sightings: dict[str, Sighting] = {}
     is_gone: bool = False  # after a cancel
     unavailable: str = ""  # why the resource cannot be used at present
+    obstacle: str = ""  # why this one job cannot be collected or cancelled at present
     refusal: Sighting | None = None  # the job's own fault, for which it is held
 
 
