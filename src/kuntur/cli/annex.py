@@ -20,9 +20,8 @@ from kuntur.federation.annex.instances import Annex, resource_of
 from kuntur.federation.backends import open_backend
 from kuntur.federation.glidein.launching import home_address, issue_pass
 from kuntur.federation.glidein.roster import Glidein, Stage, queued_glideins, with_slots
-from kuntur.federation.glidein.terms import MAX_COUNT, Terms, only_for
+from kuntur.federation.glidein.terms import MAX_COUNT, Terms, only_for, read_extra_config
 from kuntur.submit.context import login_name
-from kuntur.textfile import read_text
 from kuntur.wire.address import is_loopback, split_address
 
 USAGE = """
@@ -126,7 +125,7 @@ def _read(arguments: Arguments) -> Wish:
             wish.tags[name] = arguments.value("a name and a value")
         elif arguments.flag("config-dir", 3):
             files = sorted(each.path for each in os.scandir(arguments.value("a folder")) if each.is_file())
-            wish.extra_config += "\n".join(read_text(path, limit=1 << 16) for path in files)
+            wish.extra_config += "".join(f"{read_extra_config(path)}\n" for path in files)
         else:
             raise arguments.unknown(_UNSUPPORTED)
     return wish

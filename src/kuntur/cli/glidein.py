@@ -14,9 +14,8 @@ from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
 from kuntur.federation.glidein.launching import home_address, make_kit, submit_glideins
 from kuntur.federation.glidein.roster import Glidein, queued_glideins, with_slots
-from kuntur.federation.glidein.terms import MAX_COUNT, Terms, full_resource, only_for
+from kuntur.federation.glidein.terms import MAX_COUNT, Terms, full_resource, only_for, read_extra_config
 from kuntur.submit.context import login_name
-from kuntur.textfile import read_text
 from kuntur.wire.address import is_loopback, split_address
 
 USAGE = """
@@ -46,7 +45,6 @@ your jobs, and ends when it is idle or its time is up.
     --list              show each glidein, and why it waits or has failed
     --cancel            end your glideins; jobs on them go back to the queue
 """
-MAX_CONFIG_BYTES = 1 << 20
 _TEXTS = {"bundle": "bundle", "queue": "queue", "project": "project", "submit-args": "submit_arguments"}
 _MIB = {"": 1, "m": 1, "g": 1 << 10, "t": 1 << 20}
 
@@ -110,7 +108,7 @@ def _term(arguments: Arguments) -> dict[str, object]:
     if arguments.flag("anyone"):
         return {"start": "true"}
     if arguments.flag("config", 3):
-        return {"extra_config": read_text(arguments.value("a file"), limit=MAX_CONFIG_BYTES)}
+        return {"extra_config": read_extra_config(arguments.value("a file"))}
     raise arguments.unknown()
 
 

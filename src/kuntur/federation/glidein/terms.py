@@ -9,13 +9,16 @@ from dataclasses import dataclass
 
 from kuntur.classad import quote
 from kuntur.config import Config
+from kuntur.config.loading import read_into
 from kuntur.errors import KunturError
 from kuntur.federation.glidein.orders import config_lines, drain_seconds
 from kuntur.jobs.words import split_arguments
+from kuntur.textfile import read_text
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 MIB_PER_CORE = 1024
 MAX_COUNT = 10_000
+MAX_CONFIG_BYTES = 1 << 20
 _SHORT_FORMS = {"slurm": "batch slurm", "htcondor": "batch condor"}
 _RANGES = {
     "cpus": (0, 100_000, ""),
@@ -81,6 +84,13 @@ def full_resource(text: str) -> str:
             remedy="Give slurm, htcondor, or for another Kuntur pool 'condor SCHEDD POOL'.",
         )
     return " ".join(words)
+
+
+def read_extra_config(path: str) -> str:
+    """It is tried here, so that a mistake is named with its file."""
+    text = read_text(path, limit=MAX_CONFIG_BYTES)
+    read_into(Config(), text, path)
+    return text
 
 
 def only_for(owners: Sequence[str]) -> str:
