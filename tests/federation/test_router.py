@@ -124,6 +124,15 @@ def test_routes_fill_up_to_their_limits(tmp_path, extra, expected):
     assert home.cycle() == home.cycle() == expected
 
 
+def test_a_route_is_known_to_be_full_in_the_cycle_that_fills_it(tmp_path):
+    home = Routed(tmp_path, routes(A="MaxJobs = 1"))
+    home.submit()
+    home.cycle()
+    assert home.router.prospects(home.submit().ad) == [
+        {"name": "A", "obstacle": "which is full: MaxJobs = 1"}
+    ]
+
+
 def test_a_running_copy_makes_room_under_max_idle_jobs_and_its_end_completes_the_job(tmp_path):
     home = Routed(tmp_path, routes(A="MaxIdleJobs = 1"))
     job = home.submit()

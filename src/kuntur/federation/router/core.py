@@ -143,6 +143,7 @@ class RouterCore:
             self._turns += 1
             self._room -= 1
             traffic.room, traffic.turn, traffic.sent_at = traffic.room - 1, self._turns, steady
+            traffic.jobs, traffic.idle = traffic.jobs + 1, traffic.idle + 1  # until the schedd's next count
             return RouteJob(name, route.name, self.table.name, copy.texts())
         return None
 
