@@ -4,6 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
+# docs/testing.md says what each target does and needs.
 .PHONY: demo test test-hosts test-tls test-engines test-browser bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
@@ -13,23 +14,19 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	pytest -n 4 --dist loadfile
 
-# Needs root, iproute2, nftables and gcc.
 test-hosts: $(VENV)/.installed-dev
 	pytest tests_slow/hosts
 
-# Needs Chromium.
 test-browser: $(VENV)/.installed-dev
 	pytest tests_slow/browser
 
 test-tls: $(VENV)/.installed-dev
 	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile tests/scenarios
 
-# Needs root, iproute2, nftables and micromamba.
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install
 	pytest tests_slow/clients
 
-# Needs micromamba, unless Apptainer is on PATH.
 test-containers: $(VENV)/.installed-dev
 	command -v apptainer || test -x $(VENV)/apptainer/bin/apptainer || \
 		micromamba create -y -q -p $(abspath $(VENV))/apptainer -c conda-forge apptainer
@@ -43,7 +40,6 @@ fuzz: $(VENV)/.installed-dev
 	pip install -q --disable-pip-version-check 'atheris>=3.0,<4'
 	python tests_slow/clients/fuzz.py -max_total_time=$(FUZZ_SECONDS)
 
-# Needs root, and installs Slurm and HTCondor.
 test-engines: $(VENV)/.installed-dev
 	pip install -q --disable-pip-version-check -c constraints.txt -e '.[engines]'
 	benchmarks/slurm install
@@ -56,7 +52,6 @@ SEEDS ?= 10000
 simulate: $(VENV)/.installed
 	PYTHONPATH=tests python -m simulation --seeds $(SEEDS)
 
-# Needs root, iproute2, nftables and gcc.
 chaos: $(VENV)/.installed
 	PYTHONPATH=tests_slow python -m chaos $(CHAOS)
 
