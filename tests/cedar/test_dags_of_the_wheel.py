@@ -8,5 +8,7 @@ def test_the_second_queue_that_htcondor2_writes_into_a_nodes_file_adds_no_job(tm
         pool.write("a.sub", f"executable = /bin/true\nhold = true\n{ending}")
         pool.write("a.dag", "JOB a a.sub\n")
         pool.run("condor_submit_dag", "a.dag")
-        jobs = until(lambda: pool.out("condor_q", "-constraint", 'DAGNodeName == "a"', "-af", "ProcId"), "it")
+        log = pool.work / "a.dag.dagman.out"
+        until(lambda: log.exists() and "assigned HTCondor ID" in log.read_text(), "the node's submission")
+        jobs = pool.out("condor_q", "-constraint", 'DAGNodeName == "a"', "-af", "ProcId")
     assert len(jobs.split()) == count

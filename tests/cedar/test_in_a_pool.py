@@ -290,3 +290,16 @@ def test_kuntur_env_names_the_files_and_none_turns_clients_away(pool):
         pool.config.write_text(before)
         pool.run("condor_reconfig")
         until(path.exists, "the address file")
+
+
+def test_a_startd_has_an_ad_of_its_own_with_what_its_slots_use(pool):
+    def startds(**request):
+        return collect(pool, 53, TargetType='"StartD"', **request)
+
+    cluster = submit(pool, 1, Cmd='"/bin/sleep"', Args='"600"')
+    (ad,) = until(lambda: startds(Requirements="TotalInUseCpus == 1"), "the job to have its slot")
+    assert (ad.get_str("MyType"), ad.get_int("TotalCpus")) == ("StartD", 2)
+    assert ad.get_str("Name") == pool.out("condor_status", "-af", "StartdName").split()[0]
+    assert [sorted(ad.names()) for ad in startds(Projection='"Arch"')] == [["Arch", "MyType"]]
+    assert startds(Requirements="TotalCpus > 2") == []
+    pool.run("condor_rm", str(cluster))

@@ -36,7 +36,9 @@ def parents(dag):
         (ABC + "JOB A b.sub", 4, "already taken, at x.dag:1"),
         (ABC + "RETYR A 3", 4, "Did you mean RETRY?"),
         (ABC + "RETRY A many", 4, "must be a whole number"),
-        (ABC + "VARS A x=1", 4, 'name="value"'),
+        (ABC + "VARS A x=1 2", 4, 'name="value"'),
+        (ABC + 'VARS A x= y="1"', 4, 'name="value"'),
+        (ABC + 'VARS A x="1', 4, 'name="value"'),
         (ABC + "VARS A x=“1”", 4, "quotes"),
         (ABC + "executable = a", 4, "looks like a submit command"),
         (ABC + "SCRIPT BEFORE A go.sh", 4, "PRE or POST or HOLD"),
@@ -72,6 +74,12 @@ def test_a_file_saved_on_windows_is_the_same_dag(tmp_path, encoding):
     )
     assert is_dag(str(path))
     assert parents(read_dag([str(path)])) == {"A": [], "B": ["A"], "C": []}
+
+
+def test_a_value_may_be_one_bare_word_or_in_either_quotes():
+    dag = read(ABC + r"""VARS A a=1 b = $(JOB)\x c='it\'s "so"' d="\"\\" e="" # why""")
+    values = [value for _, value, _, _ in dag.nodes["A"].variables.values()]
+    assert values == ["1", "$(JOB)\\x", 'it\'s "so"', '"\\', ""]
 
 
 def test_a_submit_file_is_not_taken_for_a_dag(tmp_path):

@@ -87,3 +87,16 @@ def test_a_job_whose_end_never_reaches_the_log_fails_its_node(desk):
     desk.open()
     assert status(desk, flow) == 1
     assert "the nodes log does not say how" in desk.out("kuntur", "why", str(flow))
+
+
+def test_a_dag_that_was_removed_while_held_resumes_at_the_next_submission(desk):
+    flow = at_b(desk)
+    desk.run("condor_hold", str(flow))
+    logged(desk, "Got SIGTERM")
+    desk.run("condor_rm", str(flow))
+    desk.ended(flow)
+    until(lambda: len(node_ads(desk, flow)) == 2, "B to be removed")
+    desk.open()
+    again = start(desk)
+    assert desk.ended(again)["ExitCode"] == 0
+    assert (desk.lines("trace"), desk.lines("flow.dag.rescue001")[-1]) == (["A", "B", "B", "C"], "DONE A")

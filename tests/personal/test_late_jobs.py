@@ -15,6 +15,8 @@ def test_removing_some_jobs_by_a_constraint_keeps_those_not_yet_made(user):
     user.out("condor_rm", "-constraint", "ClusterId == 1")
     user.out("condor_wait", "-wait", "60", "log")
     assert user.out("condor_q", "-af", "ProcId") == ""
+    last = "Materialized 5 jobs from 5 items.\tIncomplete\n...\n"
+    until(lambda: (user.folder / "log").read_text().endswith(last), "the cluster's last event")
 
 
 def test_kuntur_run_returns_when_held_jobs_leave_no_room_for_the_rest(user):

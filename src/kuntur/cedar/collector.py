@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import aclosing
 
-from kuntur.cedar import CONDOR_PLATFORM, commands
+from kuntur.cedar import CONDOR_PLATFORM, commands, machines
 from kuntur.cedar.requests import constraint_of, limit_of, projection_of
 from kuntur.cedar.values import pack
 from kuntur.cedar.visitor import Visitor
@@ -12,7 +12,7 @@ from kuntur.classad import AdText, ClassAd, quote
 from kuntur.errors import KunturError
 
 MAX_KINDS = 32
-_OTHER_NAMES = {"any": "", "slot": "Machine"}
+_OTHER_NAMES = {"any": "", "slot": "Machine", "startd": machines.KIND, "startdaemon": machines.KIND}
 
 
 async def query(visitor: Visitor) -> None:
@@ -24,17 +24,15 @@ async def query(visitor: Visitor) -> None:
         for name in ("Requirements", "Projection", "LimitResults"):
             if text := request.text(prefix + name):
                 wishes.set_text(name, text)
-        projection = projection_of(wishes)
-        parts = visitor.parts(
-            "ads",
-            kind=kind,
-            constraint=constraint_of(wishes),
-            projection=projection and [*projection, "MyType", "MyAddress"],
-            limit=limit_of(wishes, "LimitResults"),
-        )
+        constraint, limit = constraint_of(wishes), limit_of(wishes, "LimitResults")
+        projection = (named := projection_of(wishes)) and [*named, "MyType", "MyAddress"]
+        if kind == machines.KIND:
+            _send(visitor, await machines.startd_ads(visitor, constraint, projection, limit))
+            continue
+        parts = visitor.parts("ads", kind=kind, constraint=constraint, projection=projection, limit=limit)
         async with aclosing(parts):
             async for ads in parts:
-                connection.stream.send(b"".join(pack(1, _locatable(ad)) for ad in ads), more=True)
+                _send(visitor, ads)
     connection.send(0)
 
 
@@ -51,10 +49,15 @@ async def advertise(visitor: Visitor) -> None:
         number = message.integer()
 
 
+def _send(visitor: Visitor, ads: list[AdText]) -> None:
+    if ads:
+        visitor.connection.stream.send(b"".join(pack(1, _locatable(ad)) for ad in ads), more=True)
+
+
 def _kinds(number: int, request: ClassAd) -> list[tuple[str, str]]:
     """Each kind of ad that is wanted, with the prefix of the attributes that apply to it alone."""
     named = request.get_str("TargetType", "").replace(",", " ").split()
-    if (kind := commands.OF_COLLECTOR[number].kind) and named != ["StartDaemon"]:
+    if (kind := commands.OF_COLLECTOR[number].kind) and named not in (["StartDaemon"], [machines.KIND]):
         return [(kind, "")]
     if len(named) > MAX_KINDS:
         raise KunturError(f"a query may name {MAX_KINDS} kinds of ad at most")

@@ -128,6 +128,8 @@ def _run_dag(config: Config, file: str, appends: list[str], arguments: Arguments
             assert isinstance(batch, DagBatch)
             if (state := state_of(ad := batch.ad())) == "succeeded":
                 print(f"The DAG succeeded in {time.monotonic() - began:.1f} s.")
+                if ad.get_int("DAG_NodesFailed"):
+                    print(*explain_job(config, ad), sep="\n")
                 return 0
             print(*explain_job(config, ad), sep="\n")
             if state not in ("failed", "removed"):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 
+from kuntur.classad import quote
 from kuntur.dagman import notes, rescue
-from kuntur.dagman.files import remove_file
+from kuntur.dagman.files import remove_file, replace_file
 from kuntur.errors import KunturError
 from kuntur.eventlog import LogReader, append_events
 
@@ -14,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from kuntur.client.schedd import Schedd
     from kuntur.config import Config
     from kuntur.dagman.files import Files
     from kuntur.dagman.lock import Lock
@@ -34,6 +36,27 @@ def earlier_start(files: Files, lock: Lock, job: str, options: Options) -> notes
             remedy="Put it back. To start afresh, remove the DAG with condor_rm and submit it with -force.",
         )
     return first if lock.holder or options.recovers else None
+
+
+def close_if_removed(start: notes.Start, files: Files, job: str, schedd: Schedd) -> bool:
+    """A DAGMan `job` that is removed while it is not running leaves no rescue file, so this writes it."""
+    from kuntur.dagman.replay import replay
+
+    if job.count("#") < 2:
+        return False  # it was run by hand
+    ids, removed = [job.split("#")[-2]], f"JobStatus == 3 && GlobalJobId == {quote(job)}"
+    found = [*schedd.jobs(ids=ids, constraint=removed), *schedd.history(ids=ids, constraint=removed)]
+    if not found:
+        return False
+    try:
+        ledger = replay(found[0])
+    except KunturError:
+        return False  # carrying on loses nothing
+    left = f"DAGManNodesLog =?= {quote(os.path.realpath(files.nodes_log))}"
+    schedd.act("remove", constraint=left, reason="its DAG was removed")
+    if start.rescue_out:
+        replace_file(start.rescue_out, rescue.text(ledger), durably=True)
+    return True
 
 
 def new_start(files: Files, options: Options, config: Config) -> notes.Start:

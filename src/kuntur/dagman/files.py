@@ -18,7 +18,7 @@ class Files:
         self.own_log = f"{first}.dagman.log"
         self.stdout, self.stderr = f"{first}.lib.out", f"{first}.lib.err"
         self.nodes_log = f"{first}.nodes.log"
-        self.halt = f"{first}.halt"
+        self.halt, self.metrics = f"{first}.halt", f"{first}.metrics"
         self.lock = options.lock_file or f"{first}.lock"
         self.rescue_stem = f"{first}{'_multi' if len(options.files) > 1 else ''}.rescue"
         beside = os.path.join(options.out_folder, os.path.basename(first)) if options.out_folder else first

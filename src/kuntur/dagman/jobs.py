@@ -42,7 +42,7 @@ class Jobs:
 
     def __init__(self, ledger: Ledger, own_job: str) -> None:
         self.counts = [0] * 8  # by status
-        self.submitted = 0
+        self.submitted = self.succeeded = 0
         self.by_cluster: dict[int, NodeRun] = {}
         self.unseen: dict[NodeRun, None] = {}  # sent to the schedd, and not yet in the log
         self.spoilt: dict[NodeRun, None] = {}  # one of whose jobs failed, so that the others are of no use
@@ -127,6 +127,7 @@ class Jobs:
 
     def _on_exit(self, run: NodeRun, job: tuple[int, int], value: int) -> None:
         self._set(run, job, Status.COMPLETED)
+        self.succeeded += not value
         codes = run.attempt.exit_codes
         codes[value] = codes.get(value, 0) + 1
         outcome = describe_exit(value) if value else "completed successfully"

@@ -77,6 +77,10 @@ class _Life:
         config = configure(self._config, dag, options)
         log.verbosity = config.get_int("DAGMAN_VERBOSITY") if options.verbosity is None else options.verbosity
         earlier = beginning.earlier_start(files, lock, own.identity, options)
+        is_left_over = lock.holder != own.identity and not options.recovers
+        if earlier and is_left_over and beginning.close_if_removed(earlier, files, lock.holder, self._schedd):
+            log.say(f"The last run, of job {lock.holder}, was removed while it was not running")
+            earlier = None
         start = earlier or beginning.new_start(files, options, config)
         if start.rescue_in:
             log.say(f"Using rescue DAG {start.rescue_in}")

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
     Change = Callable[[Node], None]
 
 KEYWORDS = frozenset(("VARS", "SCRIPT", "RETRY", "PRE_SKIP", "PRIORITY", "CATEGORY", "ABORT-DAG-ON", "DONE"))
-_VARIABLE = re.compile(r'\s*(\+?[A-Za-z0-9_.]+)\s*=\s*"((?:[^"\\]|\\.)*+)"')
-_ESCAPE = re.compile(r'\\(["\\])')
+_VARIABLE = re.compile(
+    r"""\s*(\+?[A-Za-z0-9_.]+)\s*=\s*
+    (?: "((?:[^"\\]|\\.)*+)" | '((?:[^'\\]|\\.)*+)' | (?!\#)([^\s="'\u2018-\u201f]++)(?!\S) )""",
+    re.VERBOSE,
+)
+_ESCAPES = {2: re.compile(r'\\(["\\])'), 3: re.compile(r"\\(['\\])")}  # by the group that holds the value
 
 
 def read_command(line: Line, dag: Dag, prefix: str) -> tuple[str, Change]:
@@ -89,12 +93,13 @@ def _variables(line: Line) -> dict[str, Variable]:
     appended = None if where is None else where == "APPEND"
     text, position, variables = line.rest(), 0, {}
     while match := _VARIABLE.match(text, position):
-        name, value, position = match[1], match[2], match.end()
+        form = match.lastindex or 0
+        name, value, position = match[1], match[form], match.end()
         if name.lower().startswith("queue"):
             raise line.error(
                 f"a variable may not be named {name}", "Use a name that does not open with queue."
             )
-        value = _ESCAPE.sub(r"\1", value) if "\\" in value else value
+        value = _ESCAPES[form].sub(r"\1", value) if "\\" in value and form in _ESCAPES else value
         variables[key_of(name)] = (name, value, appended, line.place)
     rest = text[position:].strip()
     if rest and not rest.startswith("#"):

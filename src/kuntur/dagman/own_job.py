@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from kuntur.classad import ClassAd, quote
 from kuntur.dagman.settings import LIMITS
@@ -25,10 +26,14 @@ class OwnJob:
         self._schedd = schedd
         self.id = os.environ.get("CONDOR_ID", NO_JOB)
         ad = self._read(
-            "GlobalJobId", "JobBatchName", "JobBatchId", *_ACCOUNTING.values(), *_LIMIT_ATTRIBUTES
+            *("GlobalJobId", "JobBatchName", "JobBatchId", "DAGManJobId", "JobStartDate"),
+            *_ACCOUNTING.values(),
+            *_LIMIT_ATTRIBUTES,
         )
         self.cluster = int(self.id.partition(".")[0])
         self.identity = ad.get_str("GlobalJobId", "") or f"by hand {os.urandom(8).hex()}"
+        self.parent = str(ad.get_int("DAGManJobId") or "")
+        self.started = ad.get_float("JobStartDate", time.time())
         name = f"{os.path.basename(options.files[0])}+{self.cluster}"
         self.batch = {
             "JobBatchName": quote(options.batch_name or ad.get_str("JobBatchName", "") or name),

@@ -6,7 +6,7 @@ import os
 import time
 
 from kuntur.classad import quote
-from kuntur.dagman import debug_log, effects, notes, reports, rescue
+from kuntur.dagman import debug_log, effects, metrics, notes, reports, rescue
 from kuntur.dagman.files import replace_file
 from kuntur.dagman.reporter import Reporter
 from kuntur.dagman.scripts import Scripts
@@ -84,6 +84,7 @@ class Shell:
             # Submit files that other programs write take such a status for a crash, and restart DAGMan.
             self._reporter.attributes["OnExitRemove"] = "true"
         self._log.say(*debug_log.failures(self._core) or ["All jobs Completed!"] * (not self._status))
+        self._write_metrics()
         self._reporter.finish()
         return self._status
 
@@ -169,6 +170,14 @@ class Shell:
         else:
             self.lacks_rescue = False
             self._reporter.attributes["DAG_RescueFile"] = quote(path)
+
+    def _write_metrics(self) -> None:
+        try:
+            replace_file(self._files.metrics, [metrics.text(self._core, self._start, self._own, time.time())])
+        except OSError as error:
+            self._log.say(f"WARNING: cannot write {self._files.metrics}: {error.strerror}")
+        else:
+            self._log.say(f"Wrote metrics file {self._files.metrics}.")
 
     def _do_chores(self) -> float:
         for chore, seconds in self._chores.items():

@@ -57,7 +57,7 @@ class WorkflowExplanation:
         name = " ".join([f"DAG {cluster}", *(f"({file})" for file in files_of(dag)[:1])])
         if status in (Status.COMPLETED, Status.REMOVED):
             yield f"{name} {_ending(dag)}{_counts(dag)}."
-            if status == Status.REMOVED or has_failed(dag):
+            if status == Status.REMOVED or has_failed(dag) or dag.get_int("DAG_NodesFailed"):
                 yield from self.failures(dag)
                 yield _how_to_resume(dag)
             return
@@ -118,7 +118,7 @@ def _ending(dag: ClassAd) -> str:
     if dag.get_int("JobStatus") == Status.REMOVED:
         return "was removed"
     if not has_failed(dag):
-        return "succeeded"
+        return "succeeded in spite of failed nodes" if dag.get_int("DAG_NodesFailed") else "succeeded"
     return {_ABORTED: "was stopped by ABORT-DAG-ON", _HALTED: "was halted"}.get(
         dag.get_int("DAG_Status", 0), "failed"
     )

@@ -42,7 +42,13 @@ class Factories:
     def log_spent(self, now: Now) -> None:
         while self._queue.spent_factories:
             cluster = self._queue.spent_factories.pop()
-            self._journal.record(cluster.as_a_whole(), Event.CLUSTER_REMOVE, now.wall, jobs=cluster.size)
+            self._journal.record(
+                cluster.as_a_whole(),
+                Event.CLUSTER_REMOVE,
+                now.wall,
+                jobs=cluster.size - cluster.cancelled,
+                complete=not cluster.cancelled,
+            )
 
     def selects_unborn(self, cluster: Cluster, constraint: Expr | None) -> bool:
         """Whether a constraint means the whole cluster, rather than some of the jobs that are there."""
@@ -57,7 +63,7 @@ class Factories:
         return all(is_true(constraint.evaluate(ad)) for ad in ads)
 
     def cancel(self, cluster: Cluster) -> None:
-        cluster.unborn = None
+        cluster.cancel_unborn()
         self._queue.touch_unborn(cluster)
 
     def amend(self, cluster: Cluster, *, paused: bool | None = None, edits: AdText | None = None) -> None:

@@ -211,7 +211,7 @@ class Lifecycle:
         reason = f"job {leader} was removed, and its OtherJobRemoveRequirements is {condition}"
         for cluster in [one for one in self._queue.clusters.values() if one.owner == leader.cluster.owner]:
             if cluster.unborn and is_true(follows.evaluate(cluster.ad)):
-                cluster.unborn = None
+                cluster.cancel_unborn()
                 self._queue.touch_unborn(cluster)
             for job in list(cluster.jobs.values()):
                 if job.status != Status.REMOVED and is_true(follows.evaluate(job.ad)):

@@ -58,6 +58,7 @@ class Cluster:
     size: int  # all its jobs: past, present and unborn
     digest: dict[str, Any] | None = None  # of its factory
     unborn: Unborn | None = None
+    cancelled: int = 0  # of the unborn, since this schedd started
     jobs: dict[int, Job] = field(default_factory=dict)
     counts: Counts = field(default_factory=no_counts)
     owner: str = field(init=False)
@@ -66,6 +67,10 @@ class Cluster:
     def __post_init__(self) -> None:
         self.owner = self.ad.get_str("Owner", "")
         self.texts = self.ad.texts()
+
+    def cancel_unborn(self) -> None:
+        if self.unborn:
+            self.cancelled, self.unborn = self.size - self.unborn.next_proc, None
 
     def as_a_whole(self) -> Job:
         """A stand-in for the cluster, for its own events and settings."""
