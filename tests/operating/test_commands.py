@@ -46,6 +46,14 @@ def test_a_checkpoint_is_stored_by_the_job_that_can_and_the_other_is_named(pool)
     assert plain.starts() == [0]
 
 
+def test_who_follows_a_program_that_starts_again_after_a_checkpoint(pool):
+    job = Job(pool, CHECKPOINTS).running()
+    pool.run("condor_checkpoint")
+    job.running(start=2)
+    until(lambda: str(job.board) in pool.out("condor_who"), "its new process to be listed")
+    job.completes()
+
+
 def test_a_job_that_ignores_its_checkpoint_signal_fails_the_command(pool):
     deaf = Job(pool, CHECKPOINTS.replace("SIGUSR1", "SIGCONT")).running()
     done = pool.run("condor_checkpoint", "-name", "one@localhost", "-wait", "1", check=False)

@@ -142,7 +142,7 @@ def _describe_run(machine: Machine, ad: ClassAd, run: Run) -> None:
             ad.set_text(name, text if len(text) <= MAX_JOB_VALUE_LENGTH else "error")
     ran_for = machine.now.steady - run.began.steady
     ad.set("JobId", str(run.id))
-    if run.started and (pid := run.started.attributes.get("JobPid")):
+    if run.started and (pid := run.usage.get("JobPid") or run.started.attributes.get("JobPid")):
         ad.set_text("JobPid", pid)
     ad.set("JobStart", int(run.began.wall))
     ad.set("TotalJobRunTime", int(ran_for))

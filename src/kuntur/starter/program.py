@@ -48,6 +48,9 @@ def run_program(run: Run, claim: Claim) -> None:
         run.phase = "run"
         if not checkpoints:
             claim.watch.send_start(Started(run.claim, run.id, {"JobPid": str(run.process)}))
+        else:
+            run.attributes["JobPid"] = str(run.process)
+            claim.watch.send_if_heard(Progress(run.claim, run.id, run.usage.attributes() | run.attributes))
 
     while True:
         run.checkpoint_asked = False
