@@ -89,6 +89,24 @@ def edit_and_act():
     schedd.reschedule()
 
 
+def pause_and_vacate():
+    mine = f"ClusterId == {schedd.submit(describe(executable='/bin/sleep', arguments='600')).cluster()}"
+
+    def reaches(state):
+        until(lambda: schedd.query(f"{mine} && {state}"))
+
+    reaches("JobStatus == 2 && NumJobStarts == 1")
+    for action, state in (
+        ("Suspend", "JobStatus == 7"),
+        ("Continue", "JobStatus == 2"),
+        ("Vacate", "JobStatus == 2 && NumJobStarts == 2"),
+        ("VacateFast", "JobStatus == 2 && NumJobStarts == 3"),
+    ):
+        assert schedd.act(getattr(htcondor.JobAction, action), mine)["TotalSuccess"] == 1
+        reaches(state)
+    schedd.act(htcondor.JobAction.Remove, mine)
+
+
 def spool():
     Path("words").write_text("spooled\n")
     description = describe(

@@ -35,6 +35,21 @@ def test_each_local_user_is_known_and_has_no_power_over_the_other(head):
     until(lambda: bob.real("condor_history", "-af", "Owner").stdout == "alice\n", "the job in the history")
 
 
+def test_a_dag_its_scripts_and_its_sub_dag_run_as_their_owner(head):
+    bob = User(head, "bob")
+    bob.write("who.sh", "#!/bin/sh\nid -un >$1.who\n")
+    bob.run("chmod", "+x", "who.sh")
+    bob.write("who.sub", "executable = who.sh\narguments = $(JOB)\nrequest_memory = 16\nqueue\n")
+    bob.write("inner.dag", "JOB inner who.sub\n")
+    bob.write(
+        "outer.dag",
+        "JOB a who.sub\nSCRIPT POST a who.sh post\nSUBDAG EXTERNAL b inner.dag\nPARENT a CHILD b\n",
+    )
+    assert "The DAG succeeded" in head.out("kuntur", "run", "outer.dag", user="bob")
+    assert [bob.read(f"{name}.who") for name in ("a", "post", "inner")] == ["bob\n"] * 3
+    assert set(bob.run("sh", "-c", "stat -c %U *.dag.*").stdout.split()) == {"bob"}
+
+
 def test_another_host_needs_the_setting_and_a_token_that_is_not_revoked(head, afar):
     def is_served():
         return HEAD in afar.real("condor_status", check=False).stdout

@@ -51,7 +51,16 @@ def test_the_queue_is_listed_edited_and_acted_on(alice):
 
 
 def test_the_pool_is_listed_and_pinged(alice):
-    for flags in ([], ["-compact"], ["desk.example"], ["-schedd"], ["-master"], ["-negotiator"], ["-any"]):
+    for flags in (
+        [],
+        ["-compact"],
+        ["desk.example"],
+        ["-startd"],
+        ["-schedd"],
+        ["-master"],
+        ["-negotiator"],
+        ["-any"],
+    ):
         assert "desk.example" in alice.real("condor_status", *flags).stdout
     assert "succeeded as alice@" in alice.real("condor_ping", "-type", "schedd", "WRITE").stdout
 
