@@ -3,8 +3,9 @@
 import pytest
 
 from kuntur.config import Config
+from kuntur.errors import KunturError
 from kuntur.federation.backends import open_backend
-from kuntur.federation.backends.interface import GridJob, Unavailable
+from kuntur.federation.backends.interface import GridJob, OutOfReach, Unavailable
 from kuntur.jobs.codes import Status
 
 JOB = GridJob("key", {"Cmd": '"/bin/true"', "TransferExecutable": "false"}, "7")
@@ -54,6 +55,14 @@ def test_a_job_whose_sbatch_timed_out_is_found_by_name_and_not_submitted_again(t
     assert backend.submit(JOB) == "9"
 
 
+@pytest.mark.parametrize(
+    "said", ["invalid partition specified: standby", "Temporary disk specification can not be satisfied"]
+)
+def test_a_mistake_that_sounds_like_an_outage_is_the_jobs_own(tmp_path, said):
+    with pytest.raises(KunturError, match="Slurm refuses it"):
+        slurm(tmp_path, sbatch=f"echo 'sbatch: error: {said}' >&2; exit 1").submit(JOB)
+
+
 def test_a_limit_on_submitted_jobs_is_waited_out(tmp_path):
-    with pytest.raises(Unavailable):
+    with pytest.raises(OutOfReach):
         slurm(tmp_path, sbatch="echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1").submit(JOB)

@@ -6,11 +6,12 @@ enters the submit file. A completed job stays in the queue there until it has be
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Sequence
 
-from kuntur.classad import ClassAd, quote
+from kuntur.classad import ClassAd, quote, unparse
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.federation.backends import wrapper
@@ -79,12 +80,19 @@ class HTCondorBackend:
         return True
 
     def _queue(self, only: Parcel | None = None) -> dict[str, ClassAd]:
-        """Each attribute is printed as a ClassAd value, so a line holds a job whatever its reasons say."""
+        """A job that is left out counts as removed, so an answer is taken whole or not at all."""
         constraint = f"{_KEY} == {quote(only.name)}" if only else f"{_KEY} isnt undefined"
         constraint += f" && KunturUid == {os.getuid()}"
-        listing = self._commands.run("condor_q", "-allusers", "-constraint", constraint, "-af:Vt", *_READ)
-        rows = (line.split("\t") for line in listing.splitlines())
-        ads = (ClassAd(dict(zip(_READ, row, strict=True))) for row in rows if len(row) == len(_READ))
+        flags = ("-allusers", "-constraint", constraint, "-json", "-attributes", ",".join(_READ))
+        listing = self._commands.run("condor_q", *flags).strip() or "[]"
+        try:
+            jobs = json.loads(listing, strict=False)
+            ads = [
+                ClassAd({name: unparse(job[name]) for name in _READ if job.get(name) is not None})
+                for job in jobs
+            ]
+        except (ValueError, TypeError, AttributeError) as error:
+            raise Unavailable(f"condor_q's answer cannot be read: {error}") from error
         return {ad.get_str(_KEY, ""): ad for ad in ads}
 
 
