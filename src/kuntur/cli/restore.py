@@ -14,10 +14,10 @@ from kuntur.cli.views.output import printable
 from kuntur.client.connection import Endpoint, Unreachable
 from kuntur.config import Config, load_config
 from kuntur.daemon import backup_lock, spool_format
+from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
 from kuntur.master.instance import LOCK_FILE, lock_instance
 from kuntur.schedd.store import FILE_NAME as QUEUE
-from kuntur.transfer.landing import sync_folder
 
 USAGE = """
 Usage: kuntur restore [--replace] [--system] FILE

@@ -7,6 +7,8 @@ import sqlite3
 from contextlib import closing, suppress
 from urllib.parse import quote
 
+from kuntur.durable import sync_folder
+
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -33,11 +35,7 @@ def create_if_missing(path: str, schema: str) -> None:
     with closing(sqlite3.connect(draft)) as database:
         database.executescript(schema)
     os.rename(draft, path)
-    folder = os.open(os.path.dirname(path) or ".", os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync_folder(os.path.dirname(path))
 
 
 def close_untouched(database: sqlite3.Connection, path: str) -> None:

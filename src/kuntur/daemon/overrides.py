@@ -12,6 +12,7 @@ import msgspec
 from kuntur.config import Config
 from kuntur.config.references import is_name
 from kuntur.config.settings import Setting
+from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
 from kuntur.wire.access import Denied, Level
 from kuntur.wire.messages.base import Request
@@ -97,11 +98,7 @@ def write_persistent(config: Config, values: Values) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.rename(file.name, path)
-        folder = os.open(os.path.dirname(path), os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(os.path.dirname(path))
     except OSError as error:
         raise KunturError(
             f"cannot keep the setting: {error.strerror}", file=path, remedy="Check PERSISTENT_CONFIG_DIR."

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from kuntur.durable import sync_folder
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -39,7 +41,10 @@ def replace_file(path: str, pieces: Iterable[str], *, durably: bool = False) -> 
         remove_file(draft)
         raise OSError(error.errno, error.strerror, path) from None
     if durably:
-        _flush_folder(os.path.dirname(path) or ".")
+        try:
+            sync_folder(os.path.dirname(path))
+        except OSError:
+            pass  # the file is in place all the same
 
 
 def remove_file(path: str) -> None:
@@ -47,14 +52,3 @@ def remove_file(path: str) -> None:
         os.unlink(path)
     except FileNotFoundError:
         pass
-
-
-def _flush_folder(folder: str) -> None:
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        pass  # not every file system can

@@ -8,6 +8,7 @@ import os
 import stat
 import time
 
+from kuntur.durable import sync_folder
 from kuntur.eventlog.events import MAX_EVENT_BYTES, SEPARATOR
 
 TYPE_CHECKING = False
@@ -113,12 +114,8 @@ def _write(descriptor: int, data: bytes, undo_to: int | None) -> int:
 
 
 def _flush_folder(path: str) -> None:
-    """A new file's name is durable only once its folder is. Not every folder can be opened or flushed."""
+    """The events are written, so a failure here must not have them written again."""
     try:
-        folder = os.open(os.path.dirname(path) or ".", os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(os.path.dirname(path))
     except OSError:
         pass

@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 
+from kuntur.durable import sync_folder
 from kuntur.transfer.errors import Damaged, file_error
 
 
@@ -32,18 +33,6 @@ def create(path: str, mode: int) -> int:
     except FileExistsError:
         os.unlink(path)
     return os.open(path, flags, mode)
-
-
-def sync_folder(path: str) -> None:
-    with suppress(PermissionError):  # a drop box can be written but not opened
-        descriptor = os.open(path or ".", os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(descriptor)
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-                raise
-        finally:
-            os.close(descriptor)
 
 
 class Landing:

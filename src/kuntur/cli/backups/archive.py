@@ -18,8 +18,8 @@ from functools import cache
 import msgspec
 
 from kuntur.daemon import spool_format
+from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
-from kuntur.transfer.landing import sync_folder
 from kuntur.transfer.worker.spool import FOLDER as FILES
 
 MANIFEST = "backup.json"

@@ -6,9 +6,9 @@ import errno
 import os
 import pwd
 
+from kuntur.durable import sync_folder
 from kuntur.jobs.codes import HoldCode
 from kuntur.transfer.errors import TransferError, file_error
-from kuntur.transfer.landing import sync_folder
 
 
 def become(owner: str, folder: str) -> None:

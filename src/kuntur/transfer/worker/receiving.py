@@ -8,10 +8,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from kuntur.durable import sync_folder
 from kuntur.jobs.codes import HoldCode
 from kuntur.transfer.errors import Damaged, Record, TransferError, file_error
 from kuntur.transfer.frames import FrameReader, field
-from kuntur.transfer.landing import Landing, sync_folder, write_all
+from kuntur.transfer.landing import Landing, write_all
 from kuntur.transfer.listing import MAX_FILES, too_many_files
 from kuntur.transfer.rules import JobFiles, checked_name, is_under, is_url
 from kuntur.transfer.worker import spool

@@ -13,7 +13,7 @@ from __future__ import annotations
 import os
 import shutil
 
-from kuntur.transfer.landing import sync_folder
+from kuntur.durable import sync_folder
 
 FOLDER = "files"
 _CHECKPOINT = "checkpoint."

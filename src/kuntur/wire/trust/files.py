@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
 
 TYPE_CHECKING = False
@@ -52,11 +53,7 @@ def write_secret(path: str, data: bytes, *, replace: bool = True) -> None:
         finally:
             if os.path.lexists(draft):
                 os.unlink(draft)
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync_folder(folder)
     except OSError as error:
         raise KunturError(f"cannot write it: {error.strerror}", file=path) from error
 
