@@ -124,6 +124,7 @@ DOT flow.dot UPDATE
     assert desk.lines("A.out") + desk.lines("B.out") == ["file", "file late"]
     own = desk.ended(flow)
     assert (own["Project"], own["Extra"], own["DAG_NodesDone"]) == ("condors", 1, 2)
+    assert own["QDate"] <= own["DAG_AdUpdateTime"] <= own["CompletionDate"]
     names = ("JobPrio", "JobBatchName", "DAGParentNodeNames")
     assert [[ad[name] for name in names] for ad in node_ads(desk, flow)] == [
         [5, "my $(batch)", ""],

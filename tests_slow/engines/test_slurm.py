@@ -148,6 +148,18 @@ def test_a_slurm_that_does_not_answer_delays_a_job_which_then_runs_once(pools):
     assert (home.work / "runs").read_text() == "ran\n"
 
 
+def test_a_drained_partition_delays_only_its_own_jobs(pools):
+    home = pools()
+    slurm("scontrol", "create", "PartitionName=closed", "Nodes=ALL", "State=DRAIN")
+    late = home.submit(f"{DIRECT}shell = true\nbatch_queue = closed\nqueue 3")
+    assert history(home, home.submit(f"{DIRECT}shell = true\nqueue"), "ExitCode") == ["0"]
+    assert "inactive or drain" in home.out("kuntur", "why", f"{late}.1")
+    home.run("condor_rm", f"{late}.2")
+    slurm("scontrol", "update", "PartitionName=closed", "State=UP")
+    assert_nothing_is_left(home)
+    assert sorted(history(home, late, "JobStatus")) == ["3", "4", "4"]
+
+
 def test_scancel_of_a_busy_glidein_loses_no_job(pools):
     home = pools(knobs=FACTORY, daemons=f"{HEAD} FACTORY")
     job, gate = start_gated(home)

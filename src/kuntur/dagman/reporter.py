@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kuntur.dagman.own_job import OwnJob
 
 AD_SECONDS = 0.5
+AD_AGE_SECONDS = 300.0  # `htcondor dag status` takes an ad twice as old for a sign of trouble
 TABLE_SECONDS = DOT_SECONDS = 5.0
 SHORTEST_STATUS_SECONDS = 0.5
 RETRY_SECONDS = 5.0
@@ -42,6 +43,7 @@ class Reporter:
         dag = core.ledger.dag
         self._reports = [
             _Report(self._publish, AD_SECONDS),
+            _Report(self._publish, AD_AGE_SECONDS, always=True),
             _Report(lambda: log.tell(debug_log.table(core)), TABLE_SECONDS),
         ]
         if dag.status_file:
@@ -83,7 +85,8 @@ class Reporter:
         report.earliest = time.monotonic() + max(rest, (time.thread_time() - began) * REST_FOR_WORK)
 
     def _publish(self) -> None:
-        self._own.publish(reports.attributes(self._core) | self.attributes)
+        moment = {"DAG_AdUpdateTime": str(int(time.time()))}
+        self._own.publish(reports.attributes(self._core) | self.attributes | moment)
 
     def _write_status(self) -> None:
         dag, wall = self._core.ledger.dag, time.time()

@@ -96,6 +96,8 @@ class Abroad:
                 yield f"The job is {there} there, and goes nowhere else until that is known to be over."
             else:
                 yield f"The job waits for it. To give it up: condor_rm {name}"
+        elif lane and not there and not is_removed and name in lane["obstacles"]:
+            yield f"It waits until {resource} takes it: {_plain(lane['obstacles'][name])}"
         elif lane and (obstacle := lane["obstacles"].get(name)):
             yield f"Its copy at {resource} is out of reach: {_plain(obstacle)}."
             first = "" if is_removed else f"condor_rm {name}; "

@@ -24,7 +24,7 @@ class Unavailable(KunturError):
 
 
 class OutOfReach(Unavailable):
-    """From `collect` or `cancel`: only this job is concerned, so it waits and the others go on."""
+    """From any call but `poll`: only this job is concerned, so it waits and the others go on."""
 
 
 class Backend(Protocol):

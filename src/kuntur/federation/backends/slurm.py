@@ -18,7 +18,7 @@ from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.federation.backends import wrapper
 from kuntur.federation.backends.commands import Commands, extra_arguments
-from kuntur.federation.backends.interface import GridJob, Sighting, Unavailable
+from kuntur.federation.backends.interface import GridJob, OutOfReach, Sighting, Unavailable
 from kuntur.federation.backends.parcel import SCRIPT, Parcel, name_of
 from kuntur.jobs.codes import HoldCode, Status
 
@@ -26,6 +26,7 @@ LOG = "slurm.log"
 NFS_SECONDS = 70.0  # for which a client may, by default, not see another's new file
 POLL_SECONDS = 1.0  # squeue's manual asks programs to spare the controller
 IDS_PER_COMMAND = 500
+NO_ROOM_SECONDS = 10.0  # for which sbatch is not asked again about the same partition and account
 
 # The states of squeue's manual. Any other is one in which the job still has its allocation.
 _WAITING = {
@@ -46,10 +47,12 @@ _OVER_A_LIMIT = {
 _ENDED = {"COMPLETED", "FAILED", *_LOST, *_OVER_A_LIMIT}
 # What sbatch says when the same job may well be taken later.
 _PASSING = re.compile(
-    r"unable to contact|timed out|temporar|try again|communication|connection|zero bytes|standby"
-    r"|authentication|SubmitJob|inactive or drain|submissions disabled",
+    r"unable to contact|timed out|temporarily|try again|communication|connection|zero bytes|standby mode"
+    r"|authentication|submissions disabled",
     re.IGNORECASE,
 )
+# The same, but of one partition, account or QOS alone.
+_NO_ROOM = re.compile(r"SubmitJob|inactive or drain")
 _INHERITED = (
     "SLURM_CONF",
     "SBATCH_ACCOUNT",
@@ -80,12 +83,17 @@ class SlurmBackend:
         self._commands = Commands(config.get("BATCH_SLURM_BIN") or "", "BATCH_SLURM_BIN", variables)
         self._poll_at = 0.0
         self._missed_since: dict[str, float] = {}
+        self._no_room: dict[tuple[str | None, ...], tuple[str, float]] = {}
 
     def submit(self, job: GridJob) -> str:
-        parcel, flags = Parcel(self._config, job.key), _requests(ClassAd(job.ad))
+        parcel, flags = Parcel(self._config, job.key), _requests(ad := ClassAd(job.ad))
         parcel.pack(job, records_result=True)
         if parcel.has("id") and (known := parcel.tail("id") or self._find(parcel)):
             return known
+        place = tuple(map(ad.text, ("BatchQueue", "BatchProject", "BatchExtraSubmitArgs")))
+        complaint, until = self._no_room.get(place, ("", 0.0))
+        if time.monotonic() < until:
+            raise OutOfReach(complaint)
         parcel.write("id", "")
         own = (
             f"--job-name={parcel.name}",
@@ -96,6 +104,9 @@ class SlurmBackend:
         output, complaint = self._commands.attempt(
             "sbatch", *flags, *own, "--no-requeue", "--parsable", SCRIPT, folder=parcel.folder
         )
+        if _NO_ROOM.search(complaint):
+            self._no_room[place] = complaint, time.monotonic() + NO_ROOM_SECONDS
+            raise OutOfReach(complaint)
         if _PASSING.search(complaint):
             raise Unavailable(complaint)
         if complaint:

@@ -33,6 +33,7 @@ SHORTEST_PAUSE_SECONDS = 0.25
 FRESH_SECONDS = 1.0
 LINGER_SECONDS = 30.0
 OBSTACLE_SECONDS = 60.0  # between tries for a job that is out of reach
+NO_ROOM_SECONDS = 15.0  # and for one that the resource does not take yet
 HOLDS_PER_TURN = 200
 
 Action = Literal["submit", "poll", "collect", "cancel"]
@@ -212,6 +213,8 @@ class Grid:
 
     def _on_submitted(self, lane: Lane, job: Job, run: Run, remote_id: str, now: Now) -> None:
         lane.to_submit.pop(job, None)
+        if lane.obstacles.pop(job, None):
+            job.unset("GridJobWaitReason")
         run.remote_id = remote_id
         job.ad.set("GridJobId", f"{lane.resource} {remote_id}")
         self._queue.touch(job)
@@ -232,6 +235,9 @@ class Grid:
         again = [job for job in lane.jobs if job in lane.lingering and not _is_put_off(lane, job, now)]
         lane.to_cancel |= dict.fromkeys(again)
         lane.lingering.difference_update(again)
+        for job in lane.obstacles:
+            if not lane.jobs[job].remote_id and not _is_put_off(lane, job, now):
+                self.on_change(job)
         lane.poll_at = now.steady + min(_rest(lane), self._longest_pause)
 
     def _on_sighted(self, lane: Lane, job: Job, run: Run, sighting: Sighting, now: Now) -> None:
@@ -257,9 +263,13 @@ class Grid:
 
     def _put_off(self, lane: Lane, job: Job, action: Action, why: str, now: Now) -> None:
         if job not in lane.obstacles:
-            self._queue.effects.append(Note(f"({job}) is out of reach at {lane.resource}: {why!r}"))
-        lane.obstacles[job] = why, now.steady + OBSTACLE_SECONDS
+            self._queue.effects.append(Note(f"({job}) is put off at {lane.resource}: {why!r}"))
+        lane.obstacles[job] = why, now.steady + (NO_ROOM_SECONDS if action == "submit" else OBSTACLE_SECONDS)
         lane.to_collect.pop(job, None)
+        lane.to_submit.pop(job, None)
+        if action == "submit" and job.ad.get_str("GridJobWaitReason") != why:
+            job.ad.set("GridJobWaitReason", why)
+            self._queue.touch(job)
         if action == "cancel":
             lane.to_cancel.pop(job, None)
             lane.lingering.add(job)
