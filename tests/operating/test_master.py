@@ -117,6 +117,14 @@ def test_the_masters_ad_tells_what_the_machine_has(pool):
     assert shown.split() == pool.out("condor_config_val", "DETECTED_CPUS", "DETECTED_MEMORY").split()
 
 
+def test_the_masters_uptime_goes_on(pool):
+    def uptime():
+        return pool.out("condor_status", "-master").split()[-1]
+
+    first = uptime()
+    until(lambda: uptime() > first, "the uptime to grow", 30)
+
+
 def test_sighup_reaches_every_daemon(pool):
     configure(pool, "COLOUR = teal")
     pool.master.send_signal(signal.SIGHUP)

@@ -104,6 +104,13 @@ class CollectorCore:
             for peer in list(self._named[role].values()) if wanted else ():
                 yield from [(name, ad) for (its_kind, name), ad in peer.ads.items() if its_kind in wanted]
 
+    def freshen_masters(self, now: Now) -> None:
+        """A master advertises once, and its uptime is read off LastHeardFrom. Its link shows it is alive."""
+        wall = str(int(now.wall))
+        for master in self._named[Role.MASTER].values():
+            for ad in master.ads.values():
+                ad.set_text("LastHeardFrom", wall)
+
     def slot_count(self) -> int:
         return sum(len(startd.ads) for startd in self._named[Role.STARTD].values())
 

@@ -135,6 +135,8 @@ class Collector(Daemon):
 
     def _ads(self, caller: Caller, query: queries.AdQuery) -> AsyncGenerator[list[AdText], None]:
         own = [(self.name, self._own_ad())] if query.kind.lower() in ("", "collector") else []
+        if query.kind.lower() in ("", "daemonmaster"):
+            self.core.freshen_masters(now())
         posted = self._notices.ads(query.kind, now())
         return queries.answer(query, itertools.chain(own, posted, self.core.ads(query.kind)))
 
