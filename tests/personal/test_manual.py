@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from seeing.served import fetch, serving
 
 ROOT = Path(__file__).parents[2]
 # The first is what runs these tests, and test_install.py does the second without an index.
@@ -18,18 +19,25 @@ def commands_of(page):
     return [line for line in lines if line not in ELSEWHERE]
 
 
+def output_of(user, command):
+    if command == "kuntur web":  # it serves until it is stopped
+        with serving(user, *command.split()) as address:
+            return fetch(address)[2].decode()
+    installed = f" VENV={sys.prefix} --old-file={sys.prefix}/.installed"
+    return user.out("sh", "-c", command + installed * command.startswith("make "))
+
+
 @pytest.mark.parametrize(
     ("page", "expected"),
-    [("README.md", ["pi is about 3.14", "hello"]), ("docs/first-steps.md", ["hello", "All jobs done."])],
+    [
+        ("README.md", ["pi is about 3.14", "hello", "<title>Kuntur"]),
+        ("docs/first-steps.md", ["hello", "All jobs done."]),
+    ],
 )
 def test_the_commands_of_the_page_work(user, page, expected):
     shutil.copytree(ROOT / "examples", user.folder / "examples", ignore=shutil.ignore_patterns("*.log"))
     shutil.copy(ROOT / "Makefile", user.folder)
-    installed = f" VENV={sys.prefix} --old-file={sys.prefix}/.installed"
     user.env.pop("MAKEFLAGS", None)
-    said = "\n".join(
-        user.out("sh", "-c", command + installed * command.startswith("make "))
-        for command in commands_of(page)
-    )
+    said = "\n".join(output_of(user, command) for command in commands_of(page))
     assert [words for words in expected if words not in said] == []
     assert user.processes() == {}
