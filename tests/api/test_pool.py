@@ -1,6 +1,7 @@
 """Submitting, following and steering jobs from Python."""
 
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -55,6 +56,8 @@ def test_each_kind_of_failure_has_its_type_phase_and_reason(pool):
         pool.submit(**shell("echo oops >&2; exit 3", error="err")).results(60)
     assert (failed.value.phase, failed.value.blame, failed.value.job.exit_code) == ("run", "job", 3)
     assert failed.value.job.stderr() == "oops\n"
+    copy = pickle.loads(pickle.dumps(failed.value))
+    assert (type(copy), str(copy), copy.job["ExitCode"]) == (kuntur.JobFailed, str(failed.value), 3)
 
     (killed,) = pool.submit(**shell("kill -9 $$")).wait(60)
     assert (killed.state, killed.exit_code) == ("failed", -9)

@@ -32,6 +32,10 @@ class JobError(KunturError):
         self.phase: str | None = job.get("FailurePhase")
         self.blame: str | None = job.get("FailureBlame")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """In another process, its job is a plain dict of attributes."""
+        return Exception.__new__, (type(self), self.cause), vars(self) | {"job": dict(self.job)}
+
 
 class JobFailed(JobError):
     """It ended with a signal, or with an exit code other than its success_exit_code."""

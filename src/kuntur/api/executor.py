@@ -298,6 +298,8 @@ def _allowed(commands: Mapping[str, Any]) -> dict[str, Any]:
     for name in (*OWN_COMMANDS, "transfer_output_remaps"):
         if name in lower:
             raise KunturError(f"an Executor sets {name} itself", remedy="Leave it out, or use Pool.submit.")
+    if str(lower.get("universe")).lower() in ("local", "scheduler"):
+        raise KunturError("an Executor's calls need file transfer, which that universe lacks")
     return lower
 
 
