@@ -172,7 +172,7 @@ executable = {shutil.which("condor_dagman")}
 log = flow.dag.dagman.log
 on_exit_remove = (ExitSignal =?= 11 || (ExitCode =!= UNDEFINED && ExitCode >=0 && ExitCode <= 2))
 arguments = "-f -l . -Lockfile flow.dag.lock -Dag flow.dag -CsdVersion $CondorVersion:' '24.0.1' '$ -force \\
-    -Suppress_notification -dagman condor_dagman -AutoRescue 1 -DoRescueFrom 0"
+    -Suppress_notification -do_recurse -dagman condor_dagman -AutoRescue 1 -DoRescueFrom 0"
 environment = "_CONDOR_DAGMAN_LOG=elsewhere.out"
 queue""")
     assert status(desk, flow) == 7

@@ -24,7 +24,7 @@ def main(arguments: Arguments) -> int:
     while dag_flags.advance(arguments):
         if arguments.word in ("-p", "-l") or arguments.flag("csdversion", 2):
             arguments.value("a value")  # it has no port, its log has a knob, and any version will do
-        elif arguments.word in ("-f", "-v", "-verbose", "-update_submit"):
+        elif arguments.word in ("-f", "-v", "-verbose", "-update_submit", "-do_recurse", "-no_recurse"):
             pass  # it stays in the foreground, tells all it knows, and always writes a sub-DAG's submit file
         elif arguments.word == "-dag":
             options.files.append(arguments.value("a DAG file"))
