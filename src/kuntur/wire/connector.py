@@ -30,19 +30,26 @@ class Connector(aiohttp.BaseConnector):
 
     async def _create_connection(self, req: Any, traces: Any, timeout: Any) -> Any:
         if connection := self._connect_locally():
-            self.local = True
-            return (await self._loop.create_unix_connection(self._factory, sock=connection))[1]
+            return await self._use_locally(connection)
         host, port = split_address(self._address, self._config.get_int("COLLECTOR_PORT"))
         if not port:
             raise KunturError("it is not running")
         routes = await asyncio.to_thread(daemon_routes, self._config, self._address, self._fingerprint)
         for route in routes:
             if (protocol := await self._connect_over_tls(host, port, route)) is not None:
+                # A daemon that was starting has its local socket by now, and jobs' accounts depend on that.
+                if not route.local and (connection := self._connect_locally()):
+                    protocol.close()
+                    return await self._use_locally(connection)
                 self.local = route.local
                 if route.bearer:
                     req.headers["Authorization"] = f"Bearer {route.bearer}"
                 return protocol
         raise not_the_one(self._address) if routes else no_route(self._config, self._address)
+
+    async def _use_locally(self, connection: socket.socket) -> Any:
+        self.local = True
+        return (await self._loop.create_unix_connection(self._factory, sock=connection))[1]
 
     def _connect_locally(self) -> socket.socket | None:
         """Anyone can take an abstract name, so a stranger's is passed over."""
