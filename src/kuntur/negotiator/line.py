@@ -14,6 +14,8 @@ from math import inf
 from kuntur.negotiator.ledger import SLACK, Group, Submitter
 
 Standing = tuple[bool, float]  # least goes first
+# With none, whole-machine users whose share is about one job fall 3% short; with a half they get 8% too much.
+WAIT_OFF_LOAD = 0.1
 
 
 def standing(submitter: Submitter, giving_up: float = 0.0) -> Standing:
@@ -21,11 +23,12 @@ def standing(submitter: Submitter, giving_up: float = 0.0) -> Standing:
 
     So one whose share is a job and a half gets its second job half of the time, and in the long run
     neither large jobs nor small ones are favoured. Room is lost at once but takes hours to drain, so
-    the time spent waiting for it is taken off that average.
+    the time spent waiting for it is taken off that average, and a little of it off the load.
     """
     record, load = submitter.account.record, submitter.load - giving_up
     average = record.real_priority - submitter.account.waited
-    counted = max(load, min(average, load + (giving_up or submitter.step)), SLACK)
+    least = load - WAIT_OFF_LOAD * submitter.account.waited
+    counted = max(least, min(average, load + (giving_up or submitter.step)), SLACK)
     return load + SLACK >= record.floor, counted * submitter.priority
 
 
