@@ -36,7 +36,7 @@ def test_a_description_may_be_text_or_a_file_and_keywords_win(pool):
     text = "executable = /bin/echo\narguments = $(Item) old\noutput = out.$(Cluster).$(Process)\n"
     Path("job.sub").write_text(f"{text}queue Item in (x y)\n")
     from_file = pool.submit(Path("job.sub"), attributes={"Project": 'a "b"', "Sizes": [1, 2.5]})
-    from_text = pool.submit(text, items="ab", count=2, arguments="$(Item) $(Step)")
+    from_text = pool.submit(text, items=["a", "b"], count=2, arguments="$(Item) $(Step)")
     assert [job.stdout() for job in from_file.results(60)] == ["x old\n", "y old\n"]
     assert [job.stdout() for job in from_text.results(60)] == ["a 0\n", "a 1\n", "b 0\n", "b 1\n"]
     (newest,) = pool.history('Project == "a \\"b\\""', limit=1)
