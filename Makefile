@@ -5,14 +5,14 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 # docs/testing.md says what each target does and needs.
-.PHONY: demo test test-hosts test-tls test-engines test-browser bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
+.PHONY: demo test test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
 	@python examples/pi/estimate.py
 
 test: $(VENV)/.installed-dev
-	pytest -n 4 --dist loadfile
+	pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 test-hosts: $(VENV)/.installed-dev
 	pytest tests_slow/hosts
@@ -21,7 +21,7 @@ test-browser: $(VENV)/.installed-dev
 	pytest tests_slow/browser
 
 test-tls: $(VENV)/.installed-dev
-	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile tests/scenarios
+	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile --no-loadscope-reorder tests/scenarios
 
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install
@@ -66,6 +66,11 @@ docs: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	python benchmarks/compare.py $(WORKLOADS)
+
+bench-scale: $(VENV)/.installed
+	for name in big_queue long_history large_pool many_machines long_run; do \
+		python benchmarks/scale/$$name.py $(SIZES) || exit; done
+	python benchmarks/big_dag.py
 
 bench-page: $(VENV)/.installed
 	PYTHONPATH=tests:tests/scenarios python benchmarks/page.py $(JOBS)

@@ -13,3 +13,8 @@ def own_commands_and_no_real_pool(tmp_path_factory):
         patch.delenv("CONDOR_CONFIG", raising=False)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """The scenario files are the longest, so they must not be the last to start."""
+    items.sort(key=lambda item: item.path.parent.name != "scenarios")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from time import monotonic
 
 from kuntur.classad.ad import KEYS, ClassAd
@@ -11,6 +12,8 @@ from kuntur.classad.limits import MAX_STEPS, Budget, GaveUp
 from kuntur.classad.values import is_true
 
 SLICE_SECONDS = 0.002
+QUICK_STEPS = 40
+_CALL = re.compile(r"\w\(")
 
 
 class Sieve:
@@ -20,28 +23,30 @@ class Sieve:
         self._condition = condition
         read = references(parent, [name for _, name in condition.references])
         self._read = [KEYS[name] for name in read.own]
+        # With few operators and no function, it takes long only where it spends from the budget.
+        self._is_quick = condition.cost <= QUICK_STEPS and not _CALL.search(condition.text)
         is_steady = not (condition.volatile or read.volatile)
-        self._inherited = is_true(condition.evaluate(parent)) if is_steady else None
+        verdict = is_true(condition.evaluate(parent))  # which also compiles it
+        self._inherited = verdict if is_steady else None
 
     def verdicts(self, ads: list[ClassAd]) -> list[bool]:
         """For the first of `ads`, and as many more as a slice of time allows."""
-        condition, read, inherited = self._condition, self._read, self._inherited
+        run, inherited, is_quick = self._condition.run, self._inherited, self._is_quick
+        # Where one overrides it, the next ones usually do too, and looking would only cost time.
+        read = self._read if inherited is not None and ads[0].own.keys().isdisjoint(self._read) else None
         budget, deadline = Budget(), monotonic() + SLICE_SECONDS
-        found = []
+        found: list[bool] = []
         for ad in ads:
-            if inherited is not None:
-                for key in read:
-                    if key in ad.own:
-                        break
-                else:
-                    found.append(inherited)
-                    continue
-            budget.steps = MAX_STEPS
+            if read is not None and ad.own.keys().isdisjoint(read):
+                found.append(bool(inherited))
+                continue
             try:
-                value = condition.run(ad, None, budget)
+                value = run(ad, None, budget)
             except (GaveUp, RecursionError):
-                value, budget = False, Budget()
+                return [*found, False]
             found.append(value is not False and is_true(value))
-            if monotonic() > deadline:
-                break
+            if budget.steps != MAX_STEPS or not is_quick:
+                budget.steps = MAX_STEPS
+                if monotonic() > deadline:
+                    break
         return found

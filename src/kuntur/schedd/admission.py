@@ -142,7 +142,7 @@ class Admission:
         if job.status == Status.HELD:
             ad.update({"NumHolds": "1", "JobStatus": str(job.status)})
             count_hold(ad, ad.get_int("HoldReasonCode", 0))
-        elif job.status != Status.IDLE or not (ad.text("JobStatus") or "").isdecimal():
+        elif ad.text("JobStatus") != "1":
             raise KunturError(
                 f"a new job cannot have JobStatus = {ad.text('JobStatus')}", remedy="Leave it unset."
             )

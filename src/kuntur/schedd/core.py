@@ -89,6 +89,10 @@ class ScheddCore:
             if policy.governs(job):
                 self._lifecycle.place(job, now)
 
+    @property
+    def is_placing(self) -> bool:
+        return bool(self._arrivals.waiting)
+
     def jobs(self) -> Iterator[Job]:
         return (job for cluster in self.queue.clusters.values() for job in cluster.jobs.values())
 

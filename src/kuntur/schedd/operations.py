@@ -163,6 +163,8 @@ class Operations:
         finally:
             submission.cease_expecting(core.queue)
         core.queue.activity.submitted += sum(cluster.size for cluster in submission.clusters)
+        while has_staged and core.is_placing:  # so that the caller's next request does not wait for that
+            await asyncio.sleep(0.005)
         if submission.jobs and submission.jobs[-1].unlogged:
             await self._until_logged(submission.jobs[-1])
         clusters = [{"id": cluster.id, "count": cluster.size} for cluster in submission.clusters]

@@ -8,10 +8,12 @@ import resource
 import signal
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 
 from kuntur.classad import parse
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter.run import Failed, Run
+from kuntur.starter.scheduling import ordinary_scheduling
 from kuntur.starter.tail import read_part
 
 Streams = Sequence[int | None]  # stdin, stdout and stderr; None is /dev/null
@@ -23,6 +25,7 @@ _LIMITS = (("CoreSize", resource.RLIMIT_CORE), ("StackSize", resource.RLIMIT_STA
 _MACHINES_FAULT = frozenset(
     (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ETXTBSY)
 )
+_SCHEDULING = ordinary_scheduling()
 _NULL = os.open(os.devnull, os.O_RDWR)
 
 
@@ -43,7 +46,13 @@ def spawn(run: Run, words: list[str], variables: dict[str, str], streams: Stream
         # Much the cheaper way, where it can do all that is needed.
         actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(descriptors)]
         return os.posix_spawn(
-            words[0], words, variables, file_actions=actions, setsid=True, setsigdef=IGNORED_BY_PYTHON
+            words[0],
+            words,
+            variables,
+            file_actions=actions,
+            setsid=True,
+            setsigdef=IGNORED_BY_PYTHON,
+            **_SCHEDULING,
         )
     except OSError as error:
         raise cannot_execute(run, words[0], error.errno or 0) from None
@@ -89,6 +98,9 @@ def _spawn_adjusted(
         group=account.gid if account.foreign else None,
         extra_groups=account.groups if account.foreign else None,
     )
+    if _SCHEDULING:
+        with suppress(OSError):  # it may have ended, or be a set-user-id program
+            os.sched_setscheduler(process.pid, *_SCHEDULING["scheduler"])
     process.returncode = 0  # the starter does the reaping, so Popen must not
     return process.pid
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import ssl
+import sys
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -115,3 +116,7 @@ def _damaged(path: str) -> KunturError:
         file=path,
         remedy="Restore it from a backup. If you remove it, a new one is made, which nobody trusts yet.",
     )
+
+
+if __name__ == "__main__":
+    print(key_fingerprint(schedd_key(sys.argv[1])))

@@ -7,6 +7,8 @@ import hmac
 import logging
 import os
 import ssl
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -69,9 +71,7 @@ class Keeper:
         with suppress(OSError):
             if os.stat(path).st_mtime_ns >= os.stat(os.path.join(self._folder, "schedd.pem")).st_mtime_ns:
                 return (read_secret(path) or b"").decode(errors="replace").strip()
-        from kuntur.wire.trust.certificates import key_fingerprint, schedd_key
-
-        fingerprint = key_fingerprint(schedd_key(self._folder))
+        fingerprint = _fingerprint_of_schedd(self._folder)
         write_secret(path, f"{fingerprint}\n".encode())
         return fingerprint
 
@@ -180,3 +180,18 @@ class Keeper:
             return await ask_collector(self._server.config, "vouch", vouch, VOUCH_SECONDS)
         except Denied as error:
             raise KunturError(f"the pool refuses this machine: {error.cause}", remedy=error.remedy) from error
+
+
+def _fingerprint_of_schedd(folder: str) -> str:
+    """A child makes the key, since cryptography would cost 10 MiB for good, and few pools need it again."""
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", "kuntur.wire.trust.certificates", folder],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if child.returncode == 0:
+        return child.stdout.strip()
+    from kuntur.wire.trust.certificates import key_fingerprint, schedd_key
+
+    return key_fingerprint(schedd_key(folder))  # so that the cause is raised here

@@ -1,0 +1,25 @@
+"""How the kernel schedules the processes on a job's path."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+
+def take_turns() -> None:
+    """From now on, this process and its children do not interrupt others when they wake.
+
+    On busy cores they then find several messages at each turn, which costs far less than a turn for each.
+    On an idle core they run at once, as before.
+    """
+    try:
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    except OSError:
+        pass  # a sandbox may forbid it
+
+
+def ordinary_scheduling() -> dict[str, Any]:
+    """The argument of posix_spawn with which a job does not inherit that."""
+    is_taking_turns = os.sched_getscheduler(0) == os.SCHED_BATCH
+    return {"scheduler": (os.SCHED_OTHER, os.sched_param(0))} if is_taking_turns else {}
