@@ -77,3 +77,12 @@ def test_a_local_job_waits_for_its_requirements_and_delays_no_other(bench):
     assert (waiting.status, other.status) == (Status.IDLE, Status.RUNNING)
     bench.edit(Go="true")
     assert waiting.status == Status.RUNNING
+
+
+def test_a_removal_spares_a_job_that_is_only_waiting_for_its_last_event_to_be_logged(bench, monkeypatch):
+    job, run = bench.submit(), bench.start()
+    monkeypatch.setattr(bench.core, "on_appended", lambda log, offset: None)
+    bench.end(run)
+    assert job.queued and bench.act("remove") == {"wrong_status": 1} and job.status == Status.COMPLETED
+    bench.advance(60)
+    assert bench.act("remove") == {"done": 1}

@@ -16,7 +16,7 @@ from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
 from kuntur.schedd import attributes
 from kuntur.schedd.factories import Factories
-from kuntur.schedd.lifecycle import Lifecycle
+from kuntur.schedd.lifecycle import Lifecycle, has_just_completed
 from kuntur.schedd.model import ACTIVE, Cluster, Job
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.selection import Selection, SelectionRequest
@@ -179,7 +179,7 @@ class Actions:
         action, status, lifecycle = request.action, job.status, self._lifecycle
         if (action, status) in _ALREADY:
             return ALREADY
-        if status not in _APPLIES_TO[action]:
+        if status not in _APPLIES_TO[action] or has_just_completed(job, now):
             return WRONG_STATUS
         if action == "remove":
             lifecycle.remove(job, reason, now)

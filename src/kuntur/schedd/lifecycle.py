@@ -23,6 +23,7 @@ from kuntur.wire.messages.runs import Cause, Failure
 
 DEFAULT_PREPARATION_SECONDS = 300
 REVIEWS_PER_TURN = 500
+LEAVING_SECONDS = 10  # a completed job that stays longer is stuck on its log, and may be removed
 
 
 class Lifecycle:
@@ -214,7 +215,8 @@ class Lifecycle:
                 cluster.cancel_unborn()
                 self._queue.touch_unborn(cluster)
             for job in list(cluster.jobs.values()):
-                if job.status != Status.REMOVED and is_true(follows.evaluate(job.ad)):
+                is_over = job.status == Status.REMOVED or has_just_completed(job, now)
+                if not is_over and is_true(follows.evaluate(job.ad)):
                     self.remove(job, reason, now)
 
     def _review(self, job: Job, now: Now) -> None:
@@ -288,6 +290,13 @@ class Lifecycle:
             self._alarms = [alarm for alarm in self._alarms if self._alarm_of.get(alarm[2]) == alarm[0]]
             heapq.heapify(self._alarms)
         heapq.heappush(self._alarms, (wall, next(self._alarm_numbers), job))
+
+
+def has_just_completed(job: Job, now: Now) -> bool:
+    """Whoever has read its last event takes it to be gone, and a removal would spoil its record."""
+    if job.status != Status.COMPLETED or job.ad.get_bool("LeaveJobInQueue", False):
+        return False
+    return now.wall < job.ad.get_int("CompletionDate", 0) + LEAVING_SECONDS
 
 
 def _fixed_deferral_time(ad: ClassAd) -> int | None:
