@@ -9,7 +9,8 @@ from itertools import islice
 from kuntur.classad import references
 from kuntur.daemon.clock import Now
 from kuntur.jobs.codes import Status
-from kuntur.schedd.classes import RESOURCE_PREFIXES, JobClasses
+from kuntur.schedd.classes import JobClasses
+from kuntur.schedd.job_class import RESOURCE_PREFIXES
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import Job
 from kuntur.schedd.policy import JOB_RULES

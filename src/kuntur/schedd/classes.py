@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from kuntur.classad import UNDEFINED, AdText, ClassAd, references, unparse
+from kuntur.classad import AdText, references
+from kuntur.schedd.job_class import RESOURCE_PREFIXES, JobClass, Signature
 from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job
 from kuntur.wire.messages.pool import ClassDemand, Demand, Significant
 
@@ -15,57 +15,11 @@ ALWAYS_SIGNIFICANT = frozenset(
     {"requirements", "rank", "concurrencylimits", "owner", "user", "jobuniverse", "failedonstartds"}
     | {"accountinggroup", "acctgroup", "acctgroupuser", "niceuser", "gridresource"}
 )
-RESOURCE_PREFIXES = ("request", "require")  # as in RequestMemory and RequireGPUs
 LOCAL_SUBMITTERS = frozenset(universe.name for universe in WITHOUT_SLOT)
 # Demand that has only fallen can wait: at worst a slot is offered and handed straight back.
 FALL_DELAY_SECONDS = 0.1
 MAX_REMEMBERED_SIGNATURES = 1000
 MAX_SIGNIFICANT = 100_000
-
-Signature = tuple[tuple[str, str], ...]
-Order = tuple[int, int, int]
-
-
-class JobClass:
-    def __init__(self, class_id: int, submitter: str, signature: Signature) -> None:
-        self.id = class_id
-        self.submitter = submitter
-        self.signature = signature
-        self.ad = ClassAd(dict(signature))
-        self.shape = shape_of(self.ad)
-        self.idle = 0
-        self.announced = False
-        # A job that leaves stays in the heap until it surfaces. Two entries of one job compare equal.
-        self._heap: list[tuple[int, int, int, Job]] = []
-
-    def push(self, job: Job, order: int) -> None:
-        if len(self._heap) > 2 * self.idle + 64:
-            self._heap = sorted({entry for entry in self._heap if self._is_current(entry)})
-        job.job_class, job.order = self, order
-        heapq.heappush(self._heap, (order, job.cluster.id, job.proc, job))
-        self.idle += 1
-
-    def head(self) -> tuple[Order, Job]:
-        """The job that is to run next, of a class that has some."""
-        while not self._is_current(entry := self._heap[0]):
-            heapq.heappop(self._heap)
-        return entry[:3], entry[3]
-
-    def _is_current(self, entry: tuple[int, int, int, Job]) -> bool:
-        return entry[3].job_class is self and entry[0] == entry[3].order
-
-
-def shape_of(ad: ClassAd) -> Signature:
-    """What a job takes from a machine and from the pool's limits. Jobs of one shape can share a claim."""
-    names = sorted(name for name in map(str.lower, ad.names()) if name.startswith(RESOURCE_PREFIXES))
-    names = [name for name in names if name != "requirements"]
-    return tuple((name, _meaning(ad, name)) for name in [*names, "concurrencylimits"])
-
-
-def _meaning(ad: ClassAd, name: str) -> str:
-    """The value; or the expression, if it takes a slot to give it one."""
-    value = ad.evaluate(name)
-    return ad.text(name) or "" if value is UNDEFINED else unparse(value)
 
 
 @dataclass(slots=True)
@@ -114,8 +68,7 @@ class JobClasses:
     def discard(self, job: Job) -> None:
         if (job_class := job.job_class) is None:
             return
-        job.job_class = None
-        job_class.idle -= 1
+        job_class.remove(job)
         self._changed[job_class.id] = job_class
         if not job_class.idle:
             self._urgent = True

@@ -12,7 +12,7 @@ from kuntur.jobs.codes import Status, Universe
 from kuntur.wire.messages.runs import Cause, RunId
 
 if TYPE_CHECKING:
-    from kuntur.schedd.classes import JobClass
+    from kuntur.schedd.job_class import JobClass
 
 Counts = list[int]  # indexed by JobStatus
 ACTIVE = (Status.RUNNING, Status.SUSPENDED)

@@ -11,8 +11,9 @@ from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
 from kuntur.schedd import match_macros
-from kuntur.schedd.classes import JobClass, JobClasses, Signature, shape_of
+from kuntur.schedd.classes import JobClasses
 from kuntur.schedd.effects import LOCAL_LINK, HangUp, Note, ToCollector, ToStartd
+from kuntur.schedd.job_class import JobClass, Signature, shape_of
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import Job, Run
 from kuntur.schedd.queue import Queue

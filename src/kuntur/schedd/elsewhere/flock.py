@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from kuntur.schedd.classes import LOCAL_SUBMITTERS, JobClasses, Order
+from kuntur.schedd.classes import LOCAL_SUBMITTERS, JobClasses
 from kuntur.schedd.effects import Effect, ToCollector
+from kuntur.schedd.job_class import Order
 from kuntur.wire.messages.pool import ClassDemand, Demand, Overflow
 
 HOME = ""

@@ -16,9 +16,9 @@ from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status, Universe
 from kuntur.schedd.attributes import sendable
-from kuntur.schedd.classes import JobClass
 from kuntur.schedd.effects import Note, ToGridManager
 from kuntur.schedd.elsewhere.mirror import Mirror
+from kuntur.schedd.job_class import JobClass
 from kuntur.schedd.model import Job, Run
 from kuntur.schedd.records import MAX_REASON_CHARACTERS
 from kuntur.transfer.rules import spool_of
