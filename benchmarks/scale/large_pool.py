@@ -3,8 +3,10 @@
 import gc
 import random
 import time
+from collections import Counter
 
 from rig import run_sizes, show  # isort: skip
+from msgspec.structs import replace
 from negotiator.simulated import job_ad, policy_of, slot_ad
 
 from kuntur.daemon.clock import Now
@@ -24,6 +26,7 @@ class Bench:
         chance = random.Random(1)
         self.ads = {f"node{number}": self.machine(number, chance) for number in range(machines)}
         self.classes = [self.jobs(number, submitters, chance) for number in range(classes)]
+        self.taken, self.idle = Counter(), Counter({jobs.class_id: jobs.idle for jobs in self.classes})
 
     def machine(self, number, chance):
         kind = {"Kind": str(number % MACHINE_KINDS), "Disk": str(chance.randrange(10**8, 10**9))}
@@ -38,11 +41,8 @@ class Bench:
         self.core.on_message(message, self.now)
 
     def demand(self, classes, settled=()):
-        self.tell(
-            ScheddDemand(
-                "access", Demand(classes, list(settled), False, self.core.market.significant.version)
-            )
-        )
+        version = self.core.market.significant.version
+        return ScheddDemand("access", Demand(classes, list(settled), False, version))
 
     def settle(self):
         matches = []
@@ -54,16 +54,17 @@ class Bench:
     def snapshot(self):
         for name, ad in self.ads.items():
             self.tell(Slots(name, [ad]))
-        self.demand(self.classes)
+        self.tell(self.demand(self.classes))
         self.tell(SnapshotEnded(100))
 
     def answers(self, matches):
+        """Each startd's, and then the schedd's."""
         by_startd = {}
         for match in matches:
             by_startd.setdefault(match.startd, []).append(match)
         for name, its in by_startd.items():
-            ads = [self.ads[name] | {"Cpus": str(CORES - len(its))}]
-            for number, match in enumerate(its):
+            ads = [self.ads[name] | {"Cpus": str(CORES - self.taken[name] - len(its))}]
+            for number, match in enumerate(its, self.taken[name]):
                 claim = {
                     "ClaimName": f'"{match.claim}"',
                     "RemoteUser": f'"{match.submitter}"',
@@ -73,7 +74,27 @@ class Bench:
                         f"slot1_{number}@{name}", 1, 100, ParentSlot=f'"slot1@{name}"', **claim, **PADDING
                     )
                 )
+            self.taken[name] += len(its)
             yield Slots(name, ads, answers=[OfferAnswer(match.claim) for match in its])
+        self.idle.subtract(match.class_id for match in matches)
+        served = [self.classes[number] for number in {match.class_id for match in matches}]
+        counts = [replace(jobs, idle=self.idle[jobs.class_id], ad=None) for jobs in served]
+        yield self.demand(counts, [match.claim for match in matches])
+
+    def fill(self):
+        """The CPU seconds of matching and of taking the answers, which alternate."""
+        matching = answering = 0
+        while True:
+            began = time.process_time()
+            matches = self.settle()
+            matching += time.process_time() - began
+            if not matches:
+                return matching, answering
+            answers = list(self.answers(matches))
+            began = time.process_time()
+            for answer in answers:
+                self.tell(answer)
+            answering += time.process_time() - began
 
     def new_machine(self):
         """Every waiting class is tried on it, and none fits."""
@@ -83,7 +104,7 @@ class Bench:
     def one_new_job(self):
         """Its submitter is last in line."""
         ad = job_ad("last", 1, 10, "TARGET.Kind != 0")
-        self.demand([ClassDemand(10**6, 1, "nice-user.last@site", (0, 10**6, 0), ad)])
+        self.tell(self.demand([ClassDemand(10**6, 1, "nice-user.last@site", (0, 10**6, 0), ad)]))
         assert len(self.settle()) == 1
 
     def review(self):
@@ -95,9 +116,8 @@ def timed(name, action):
     gc.collect()
     gc.freeze()
     began = time.process_time()
-    result = action()
+    action()
     show(name, (time.process_time() - began) * 1000, "ms")
-    return result
 
 
 def measure(home, size):
@@ -105,11 +125,10 @@ def measure(home, size):
     print(f"{machines} machines, {machines * CORES} slots, {submitters} submitters, {classes} classes")
     bench = Bench(machines, submitters, classes)
     timed("taking the snapshot", bench.snapshot)
-    matches = timed("filling the empty pool", bench.settle)
-    assert len(matches) == machines * CORES
-    answers = list(bench.answers(matches))
-    timed("taking the startds' answers", lambda: [bench.tell(answer) for answer in answers])
-    bench.demand([], [match.claim for match in matches])
+    matching, answering = bench.fill()
+    assert bench.taken.total() == machines * CORES
+    show("matching, until the pool is full", matching * 1000, "ms")
+    show("taking the answers meanwhile", answering * 1000, "ms")
     timed("the first review", bench.review)
     timed("a pass for a new kind of machine", bench.new_machine)
     timed("a pass for one new job", bench.one_new_job)

@@ -6,6 +6,7 @@ import pytest
 from negotiator.simulated import SCHEDD, Pool
 
 from kuntur.negotiator import finder
+from kuntur.negotiator.offers import MAX_UNDER_WAY
 from kuntur.wire.messages.matching import ScheddGone, StartdGone
 
 
@@ -154,6 +155,26 @@ def test_a_frozen_schedd_stops_getting_matches_until_it_speaks():
     pool.schedd_frozen = False
     pool.send_classes()
     assert pool.run().running() == {"alice": 2}
+
+
+def test_offers_wait_for_those_under_way_and_a_large_pool_still_fills_without_any_timer():
+    pool = Pool()
+    for _ in range(25):
+        pool.machine(100)
+    pool.run().queue("alice", 2500)
+    pool.schedd_frozen = True
+    assert pool.run(4).matches == MAX_UNDER_WAY
+    pool.schedd_frozen = False
+    pool.report(pool.classes[1], list(pool.core.market.offers.open))
+    assert pool.run().running() == {"alice": 2500}
+
+
+def test_offers_that_a_frozen_machine_sits_on_delay_the_others_only_until_they_are_overdue():
+    pool = Pool()
+    pool.machine(MAX_UNDER_WAY, "frozen", Speed="9").frozen = True
+    pool.machine(3, "sound", Speed="1")
+    jobs = pool.queue("alice", 2 * MAX_UNDER_WAY, Rank="TARGET.Speed")
+    assert pool.run(6).where(jobs) == ["sound"] * 3
 
 
 def test_a_refused_job_goes_elsewhere_at_once():

@@ -58,11 +58,12 @@ class NegotiatorCore:
         return effects
 
     def next_deadline(self) -> float | None:
-        if self._pass_wanted and self.synced:
-            return -inf
         offers = self.market.offers
+        if self._owes_a_pass and offers.allowance:
+            return -inf
+        review_at = inf if self._owes_a_pass else self._review_at
         lost = next(iter(self._lost_limits.values()), (inf,))[0]
-        due = min(self._review_at, self._recheck_at, self._save_at, self._gathered_at, lost)
+        due = min(review_at, self._recheck_at, self._save_at, self._gathered_at, lost)
         due = min(due, offers.next_check() or inf, offers.setbacks.next_end() or inf)
         return None if due == inf else due
 
@@ -117,9 +118,9 @@ class NegotiatorCore:
         if self._recheck_at <= now.steady:
             self._recheck(now)
         market.ledger.resize(market.slots.weight)
-        if self._pass_wanted and self.synced:
+        if self._owes_a_pass and market.offers.allowance:
             self._pass_wanted = Pass(market, self.holds, now).run()
-        if self._review_at <= now.steady and not (self._pass_wanted and self.synced):
+        if self._review_at <= now.steady and not self._owes_a_pass:
             self._review(now)
         if self.synced and self._announced != market.significant.version:
             self._announced = market.significant.version
@@ -138,6 +139,10 @@ class NegotiatorCore:
         ledger.unsaved = dict(ledger.users)
         self._save_at = now.steady + policy.save_interval if ledger.unsaved else inf
         return Save(records, [])
+
+    @property
+    def _owes_a_pass(self) -> bool:
+        return self._pass_wanted and self.synced
 
     def _front(self, now: Now) -> list[JobClass]:
         """The classes for which room might be made, in the order of the line."""

@@ -10,7 +10,6 @@ from kuntur.negotiator.line import Line
 from kuntur.negotiator.market import Market
 from kuntur.negotiator.slots import Slot
 
-MATCHES_A_PASS = 2000  # so that answers and heartbeats get their turn
 MAX_HOLD_CANDIDATES = 32
 
 
@@ -33,7 +32,7 @@ class Pass:
         for waiting in market.demands.waiting:
             market.ledger.refresh(waiting, now)
         line = Line(market.ledger.root, market.demands.waiting)
-        for _ in range(MATCHES_A_PASS):
+        for _ in range(market.offers.allowance):
             while market.slots.free.rooms and (submitter := line.take()):
                 if self._serve(submitter):
                     line.put_back(submitter)

@@ -2,6 +2,9 @@
 
 An offer counts against its slot, its submitter's load and its limits until the startd answers, since
 from then on the slot ads show it. It counts against the demand until the schedd settles it.
+
+Matching is far quicker than claiming. Unchecked, it would queue up so many offers that the last ones ran
+out of patience and were made again, which lengthens the queue further. So few are under way at once.
 """
 
 from __future__ import annotations
@@ -24,6 +27,7 @@ from kuntur.wire.messages.pool import OfferAnswer
 
 PATIENCE_SECONDS = 5.0  # for the startd's answer; the schedd gets as much again
 SILENT_SCHEDD_SECONDS = 30.0
+MAX_UNDER_WAY = 1000
 
 
 class Placement(NamedTuple):
@@ -55,8 +59,15 @@ class Offers:
         self.setbacks = Setbacks()
         self.open: dict[str, Offer] = {}
         self.count = 0
+        self._under_way: set[Offer] = set()  # open, and younger than PATIENCE_SECONDS
         self._by_startd: dict[str, dict[Offer, None]] = {}
         self._checks: deque[tuple[float, Offer]] = deque()
+
+    @property
+    def allowance(self) -> int:
+        """How many may be made now. None until it is many, since each pass has a cost of its own."""
+        left = MAX_UNDER_WAY - len(self._under_way)
+        return left if 2 * left >= MAX_UNDER_WAY else 0
 
     def make(self, jobs: JobClass, placement: Placement, now: Now) -> None:
         self.count += 1
@@ -64,6 +75,7 @@ class Offers:
         unsettled = schedd.offered.get(jobs.number, 0)
         circling = not unsettled and self.setbacks.is_going_in_circles(jobs, now.steady)
         offer = self.open[claim] = Offer(claim, jobs, placement, now.steady, circling)
+        self._under_way.add(offer)
         self._by_startd.setdefault(slot.startd.name, {})[offer] = None
         self._checks.append((now.steady + PATIENCE_SECONDS, offer))
         schedd.offered[jobs.number] = unsettled + 1
@@ -129,6 +141,7 @@ class Offers:
 
     def _check(self, offer: Offer, now: Now) -> None:
         slot, schedd = offer.placement.slot, offer.jobs.schedd
+        self._under_way.discard(offer)
         if not offer.answered:
             if not slot.startd.silent:
                 self._effects.append(
@@ -181,6 +194,7 @@ class Offers:
     def _close_if_done(self, offer: Offer) -> None:
         if offer.answered and offer.settled:
             del self.open[offer.claim]
+            self._under_way.discard(offer)
             startd = offer.placement.slot.startd.name
             del self._by_startd[startd][offer]
             if not self._by_startd[startd]:
