@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from negotiator.simulated import job_ad, policy_of, slot_ad
 
 from kuntur.daemon.clock import Now
+from kuntur.daemon.garbage import collect_seldom
 from kuntur.negotiator.core import NegotiatorCore
 from kuntur.wire.messages.matching import Match, ScheddDemand, Slots, SnapshotEnded
 from kuntur.wire.messages.pool import ClassDemand, Demand, OfferAnswer
@@ -26,7 +27,7 @@ class Bench:
         chance = random.Random(1)
         self.ads = {f"node{number}": self.machine(number, chance) for number in range(machines)}
         self.classes = [self.jobs(number, submitters, chance) for number in range(classes)]
-        self.taken, self.idle = Counter(), Counter({jobs.class_id: jobs.idle for jobs in self.classes})
+        self.taken = Counter()
 
     def machine(self, number, chance):
         kind = {"Kind": str(number % MACHINE_KINDS), "Disk": str(chance.randrange(10**8, 10**9))}
@@ -76,9 +77,12 @@ class Bench:
                 )
             self.taken[name] += len(its)
             yield Slots(name, ads, answers=[OfferAnswer(match.claim) for match in its])
-        self.idle.subtract(match.class_id for match in matches)
-        served = [self.classes[number] for number in {match.class_id for match in matches}]
-        counts = [replace(jobs, idle=self.idle[jobs.class_id], ad=None) for jobs in served]
+        counts = []
+        for number, count in Counter(match.class_id for match in matches).items():
+            jobs = self.classes[number]
+            order = (0, number, jobs.order[2] + count)
+            jobs = self.classes[number] = replace(jobs, idle=jobs.idle - count, order=order, ad=None)
+            counts.append(jobs)
         yield self.demand(counts, [match.claim for match in matches])
 
     def fill(self):
@@ -123,16 +127,16 @@ def timed(name, action):
 def measure(home, size):
     machines, submitters, classes = int(1000 * size), int(50 * size), int(200 * size)
     print(f"{machines} machines, {machines * CORES} slots, {submitters} submitters, {classes} classes")
+    collect_seldom()  # as the negotiator does
     bench = Bench(machines, submitters, classes)
     timed("taking the snapshot", bench.snapshot)
     matching, answering = bench.fill()
     assert bench.taken.total() == machines * CORES
     show("matching, until the pool is full", matching * 1000, "ms")
     show("taking the answers meanwhile", answering * 1000, "ms")
-    timed("the first review", bench.review)
     timed("a pass for a new kind of machine", bench.new_machine)
     timed("a pass for one new job", bench.one_new_job)
-    timed("a later review", bench.review)
+    timed("a review", bench.review)
 
 
 if __name__ == "__main__":

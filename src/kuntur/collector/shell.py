@@ -23,6 +23,7 @@ from kuntur.daemon.base import Daemon
 from kuntur.daemon.cedar_port import CedarPort
 from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
+from kuntur.daemon.garbage import collect_seldom
 from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.wire.access import Caller, Denied, Level
@@ -66,6 +67,7 @@ class Collector(Daemon):
         self._orders: dict[int, asyncio.Future[OrderReply | None]] = {}
 
     async def start(self) -> None:
+        collect_seldom()
         use_config(self.config)
         self.server.operation("ads", queries.AdQuery, self._ads)
         self.server.operation("relay", Relay, self._relay)

@@ -15,6 +15,7 @@ from kuntur.daemon.alarm import Alarm
 from kuntur.daemon.base import Daemon
 from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
+from kuntur.daemon.garbage import collect_seldom
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.negotiator import edits, reports
@@ -39,6 +40,7 @@ class Negotiator(Daemon):
     subsystem = "NEGOTIATOR"
 
     async def start(self) -> None:
+        collect_seldom()
         policy = _checked_policy(self.config)
         self._loop = asyncio.get_running_loop()
         self._store = AccountStore(self.config.require("SPOOL"))

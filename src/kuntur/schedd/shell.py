@@ -21,6 +21,7 @@ from kuntur.daemon.base import Daemon, Shutdown
 from kuntur.daemon.cedar_port import CedarPort
 from kuntur.daemon.clock import now
 from kuntur.daemon.figures import Figures
+from kuntur.daemon.garbage import keep_pauses_short
 from kuntur.daemon.tasks import in_background
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
@@ -40,7 +41,6 @@ from kuntur.schedd.effects import (
 )
 from kuntur.schedd.elsewhere.shell import ElsewhereShell
 from kuntur.schedd.files import FileService
-from kuntur.schedd.garbage import keep_pauses_short
 from kuntur.schedd.history_file import HistoryFile, HistorySettings
 from kuntur.schedd.local import LocalJobs
 from kuntur.schedd.operations import Operations

@@ -1,4 +1,4 @@
-"""Python's cycle collector, kept from walking the whole queue: with a million jobs that takes seconds."""
+"""Python's cycle collector, kept from walking all of a large queue or pool, which takes seconds."""
 
 from __future__ import annotations
 
@@ -7,6 +7,11 @@ import time
 
 LONGEST_PAUSE_SECONDS = 0.015
 _OLDEST = 2
+
+
+def collect_seldom() -> None:
+    """For slots and claims, which refer to each other, and so may not be left out of collections."""
+    gc.set_threshold(5000, 20, 20)
 
 
 def keep_pauses_short() -> None:
