@@ -68,12 +68,15 @@ class Connector(aiohttp.BaseConnector):
         from kuntur.wire.trust.tls import client_context, is_expected
 
         problem: OSError = TimeoutError()
-        for *_, target in await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        for family, *_, target in await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
             try:
-                async with asyncio.timeout(CONNECT_SECONDS):
-                    transport, protocol = await self._loop.create_connection(
-                        self._factory, str(target[0]), port, ssl=client_context(route), server_hostname=""
-                    )
+                # The handshake has all of the caller's time: a busy peer would only be asked for another.
+                transport, protocol = await self._loop.create_connection(
+                    self._factory,
+                    sock=await self._dial(family, target),
+                    ssl=client_context(route),
+                    server_hostname="",
+                )
             except ssl.SSLCertVerificationError:
                 return None
             except OSError as error:
@@ -84,6 +87,18 @@ class Connector(aiohttp.BaseConnector):
             transport.abort()
             return None
         raise problem
+
+    async def _dial(self, family: int, target: Any) -> socket.socket:
+        connection = socket.socket(family)
+        try:
+            connection.setblocking(False)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await self._loop.sock_connect(connection, target)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
 
 
 async def ask_collector(config: Config, operation: str, arguments: object, seconds: float) -> Any:

@@ -20,7 +20,8 @@ from kuntur.wire.replies import REFUSAL_HEADER
 FIRST_PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 1.0
 REFUSED_PAUSE_SECONDS = 3.0
-HANDSHAKE_SECONDS = 15.0
+FIRST_PATIENCE_SECONDS = 15.0  # for a handshake; it doubles each time that it runs out
+LONGEST_PATIENCE_SECONDS = 60.0
 
 log = logging.getLogger("kuntur.network")
 
@@ -46,6 +47,7 @@ class Dialer:
         self._accept = accept
         self._link: Link | None = None
         self._closed = False
+        self._patience = FIRST_PATIENCE_SECONDS
         self._task = asyncio.create_task(self._keep_up())
 
     def close(self) -> None:
@@ -69,7 +71,8 @@ class Dialer:
             except aiohttp.WSServerHandshakeError as error:
                 said = unquote(error.headers.get(REFUSAL_HEADER, "")) if error.headers else ""
                 self._note(f"it refuses: {said or f'status {error.status}'}")
-                pause = REFUSED_PAUSE_SECONDS
+                await asyncio.sleep(REFUSED_PAUSE_SECONDS)
+                continue
             except (aiohttp.ClientError, OSError, KunturError, ValueError) as error:
                 self._note(describe(error))
             if loop.time() - began > LONGEST_PAUSE_SECONDS:
@@ -86,10 +89,14 @@ class Dialer:
     async def _connect_and_run(self) -> None:
         connector = Connector(self._config, self.address, self._fingerprint)
         async with aiohttp.ClientSession(connector=connector) as session:
-            async with asyncio.timeout(HANDSHAKE_SECONDS):
-                socket = await session.ws_connect(
-                    self._url, heartbeat=self._heartbeat, max_msg_size=MAX_FRAME_BYTES
-                )
+            try:
+                async with asyncio.timeout(self._patience) as wait:
+                    socket = await session.ws_connect(
+                        self._url, heartbeat=self._heartbeat, max_msg_size=MAX_FRAME_BYTES
+                    )
+            finally:
+                longer = min(2 * self._patience, LONGEST_PATIENCE_SECONDS)
+                self._patience = longer if wait.expired() else FIRST_PATIENCE_SECONDS
             self.problem = ""
             self._link = Link(socket, self.address, local=connector.local)
             try:

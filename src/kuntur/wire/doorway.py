@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from kuntur.errors import KunturError
 from kuntur.wire.limits import Limits, plain_host
 
-ACCEPTS_AT_ONCE = 64
+ACCEPTS_AT_ONCE = 8  # a handshake takes milliseconds, and those already admitted must get their turn
 PAUSE_SECONDS = 0.5
 _TLS_RECORD = b"\x16"
 _CEDAR_FRAME = (b"\x00", b"\x01")

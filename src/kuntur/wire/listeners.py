@@ -9,7 +9,7 @@ from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.wire.address import LOOPBACK, is_loopback, join_address, split_address
 
-BACKLOG = 1024
+BACKLOG = 4096  # after a restart, a whole pool calls at once
 EVERYWHERE = ("*", "0.0.0.0", "::")
 
 
