@@ -82,6 +82,21 @@ def test_an_outage_uses_up_no_try_and_every_try_has_the_same_key():
     assert len(keys) == 1 and flow.core.ledger.failed[0].detail == "Job submit failed: no room"
 
 
+def test_a_node_whose_submission_went_unanswered_keeps_its_place_under_maxjobs():
+    flow = Flow("A B", "SCRIPT PRE B pre\nPRIORITY B 9", {"jobs": 1})
+    flow.core.advance(0)
+    script, order = flow.core.take_effects()
+    flow.core.on_submit_failed(order, Setback.OUTAGE, "no answer", 0)
+    flow.core.on_script_ended(script, 0, 0)
+    assert (flow.accept(), flow.accept(60)) == ([], ["A"])
+
+
+def test_the_log_of_an_earlier_life_puts_the_nodes_in_the_order_in_which_they_got_ready():
+    flow = Flow("A B", "SCRIPT PRE A pre", {"jobs": 1})
+    flow._log(notes.format_note(notes.Note(notes.PRE, "A", 0), 0))
+    assert flow.accept() == ["B"]
+
+
 def test_a_factory_that_is_removed_between_two_of_its_jobs_fails_its_node():
     flow = Flow("A")
     flow.event("A", Event.CLUSTER_SUBMIT, host="<h>")

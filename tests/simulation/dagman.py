@@ -118,7 +118,12 @@ class Dagman(Process):
 
     def _read_log(self):
         self._take_events()
-        self.core.on_entries(self._log[self._entries_read :])
+        entries = self._log[self._entries_read :]
+        shown = {entry.cluster for entry in entries if entry.code == Event.SUBMIT}
+        for each in self.tries:
+            # The log answers for a reply that was lost, to DAGMan and to the user who releases its jobs.
+            each.is_acknowledged |= each.cluster in shown
+        self.core.on_entries(entries)
         self._entries_read = len(self._log)
 
     # Effects

@@ -117,6 +117,7 @@ class DagCore:
         del self.jobs.unseen[run]
         self.ledger.move(run, State.READY)
         if setback is Setback.OUTAGE:
+            run.attempt.may_be_queued = True
             self._paused_until = now + OUTAGE_PAUSE_SECONDS
         else:
             self._defer(run, now + min(setback.value * 2 ** min(tries - 1, 20), LONGEST_SUBMIT_PAUSE_SECONDS))
@@ -191,7 +192,8 @@ class DagCore:
             if run.state is state:
                 run.is_busy = False
                 ledger.wanting.append(run)
-        for run in ledger.wanting:
+        # By each one's latest move, so that the line is the same when the log is read again after a crash.
+        for run in reversed(dict.fromkeys(reversed(ledger.wanting))):
             if run.state is State.READY:
                 group = run.node.category if run.node.category in ledger.dag.throttles else ""
                 in_front = policy.depth_first or (policy.retry_first and run.retry > 0)

@@ -15,16 +15,25 @@ if TYPE_CHECKING:
 
 
 class ReadyLine:
-    """Highest priority first, then by arrival. A node that has left `state` meanwhile is passed over."""
+    """Highest priority first, then by arrival. A node that has left `state` meanwhile is passed over.
+
+    One that may be in the queue already goes before all, or another could take its place under a throttle.
+    """
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._groups: dict[str, list[tuple[bool, int, int, NodeRun]]] = {}
+        self._groups: dict[str, list[tuple[bool, bool, int, int, NodeRun]]] = {}
         self._arrivals = count(1)
 
     def add(self, run: NodeRun, group: str = "", *, in_front: bool = False) -> None:
         arrival = next(self._arrivals) * (-1 if in_front else 1)
-        entry = (run.node.kind is not Kind.SERVICE, -run.node.priority, arrival, run)
+        entry = (
+            not run.attempt.may_be_queued,
+            run.node.kind is not Kind.SERVICE,
+            -run.node.priority,
+            arrival,
+            run,
+        )
         heapq.heappush(self._groups.setdefault(group, []), entry)
 
     def take(self, has_room: Callable[[str], bool] = lambda _: True) -> NodeRun | None:
