@@ -177,6 +177,29 @@ def test_offers_that_a_frozen_machine_sits_on_delay_the_others_only_until_they_a
     assert pool.run(6).where(jobs) == ["sound"] * 3
 
 
+def test_while_offers_are_held_back_only_a_job_that_has_no_free_room_preempts():
+    pool = Pool()
+    pool.machine(2, "own", Rank='TARGET.Owner != "alice"')
+    pool.queue("alice", 2)
+    pool.run(5).machine(3 * MAX_UNDER_WAY, "frozen").frozen = True
+    pool.queue("eve", 2 * MAX_UNDER_WAY)
+    jobs = pool.run(1).queue("bob", 1, requirements='TARGET.Machine == "own"')
+    assert pool.run(1).where(jobs) == ["own"]
+    assert pool.evictions == {"alice": 1}
+
+
+def test_claims_that_wait_for_others_to_retire_hold_back_no_match():
+    pool = Pool()
+    for _ in range(MAX_UNDER_WAY // 10 + 5):
+        pool.machine(10, Rank='TARGET.Owner == "bob"').retirement = 3600
+    cores = pool.queue("alice", MAX_UNDER_WAY + 50).idle
+    pool.run(5).queue("bob", cores)
+    assert pool.run(2).matches == 2 * cores
+    pool.machine(1, "new")
+    jobs = pool.queue("carol", 1)
+    assert pool.run().where(jobs) == ["new"]
+
+
 def test_a_refused_job_goes_elsewhere_at_once():
     pool = Pool()
     pool.machine(1, "grumpy", Speed="9").refusal = "no"

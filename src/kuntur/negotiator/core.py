@@ -58,12 +58,11 @@ class NegotiatorCore:
         return effects
 
     def next_deadline(self) -> float | None:
-        offers = self.market.offers
-        if self._owes_a_pass and offers.allowance:
+        if self._is_pass_due:
             return -inf
-        review_at = inf if self._owes_a_pass else self._review_at
+        offers = self.market.offers
         lost = next(iter(self._lost_limits.values()), (inf,))[0]
-        due = min(review_at, self._recheck_at, self._save_at, self._gathered_at, lost)
+        due = min(self._review_at, self._recheck_at, self._save_at, self._gathered_at, lost)
         due = min(due, offers.next_check() or inf, offers.setbacks.next_end() or inf)
         return None if due == inf else due
 
@@ -118,9 +117,9 @@ class NegotiatorCore:
         if self._recheck_at <= now.steady:
             self._recheck(now)
         market.ledger.resize(market.slots.weight)
-        if self._owes_a_pass and market.offers.allowance:
+        if self._is_pass_due:
             self._pass_wanted = Pass(market, self.holds, now).run()
-        if self._review_at <= now.steady and not self._owes_a_pass:
+        if self._review_at <= now.steady and not self._is_pass_due:
             self._review(now)
         if self.synced and self._announced != market.significant.version:
             self._announced = market.significant.version
@@ -141,8 +140,13 @@ class NegotiatorCore:
         return Save(records, [])
 
     @property
-    def _owes_a_pass(self) -> bool:
-        return self._pass_wanted and self.synced
+    def _is_pass_due(self) -> bool:
+        return self._pass_wanted and self.synced and self.market.offers.allowance > 0
+
+    def _lacks_room(self, jobs: JobClass, now: Now) -> bool:
+        """After a whole pass, so does every class that wants a slot; not so while offers are held back."""
+        market = self.market
+        return market.is_ready(jobs, now) and not (self._pass_wanted and market.find_room(jobs, now))
 
     def _front(self, now: Now) -> list[JobClass]:
         """The classes for which room might be made, in the order of the line."""
@@ -151,7 +155,7 @@ class NegotiatorCore:
             market.ledger.refresh(submitter, now)
         front: list[JobClass] = []
         for submitter in sorted(market.demands.waiting, key=place_in_line):
-            wanting = (jobs for jobs in submitter.classes if market.is_ready(jobs, now))
+            wanting = (jobs for jobs in submitter.classes if self._lacks_room(jobs, now))
             front += islice(filter(market.could_run, wanting), CLASSES_A_SUBMITTER)
         return front
 
@@ -230,14 +234,13 @@ class NegotiatorCore:
             Preemption(market, self.holds, now).run(front)
 
     def _tell_overflow(self, now: Now) -> None:
-        """A pass has just ended, so a class that still wants slots gets none here for now."""
         market = self.market
         for schedd in market.demands.schedds.values():
             if schedd.flocks:
                 left = {
                     number: jobs.wanted
                     for number, jobs in schedd.classes.items()
-                    if market.is_ready(jobs, now)
+                    if self._lacks_room(jobs, now)
                 }
                 if left != schedd.overflow:
                     schedd.overflow = left

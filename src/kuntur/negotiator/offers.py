@@ -60,6 +60,7 @@ class Offers:
         self.open: dict[str, Offer] = {}
         self.count = 0
         self._under_way: set[Offer] = set()  # open, and younger than PATIENCE_SECONDS
+        self._evicting: set[Offer] = set()  # only until answered, since a victim may retire for hours
         self._by_startd: dict[str, dict[Offer, None]] = {}
         self._checks: deque[tuple[float, Offer]] = deque()
 
@@ -69,13 +70,17 @@ class Offers:
         left = MAX_UNDER_WAY - len(self._under_way)
         return left if 2 * left >= MAX_UNDER_WAY else 0
 
+    @property
+    def may_preempt(self) -> bool:
+        return len(self._evicting) < MAX_UNDER_WAY
+
     def make(self, jobs: JobClass, placement: Placement, now: Now) -> None:
         self.count += 1
         claim, slot, schedd = f"{self._incarnation}#{self.count}", placement.slot, jobs.schedd
         unsettled = schedd.offered.get(jobs.number, 0)
         circling = not unsettled and self.setbacks.is_going_in_circles(jobs, now.steady)
         offer = self.open[claim] = Offer(claim, jobs, placement, now.steady, circling)
-        self._under_way.add(offer)
+        (self._evicting if placement.victims else self._under_way).add(offer)
         self._by_startd.setdefault(slot.startd.name, {})[offer] = None
         self._checks.append((now.steady + PATIENCE_SECONDS, offer))
         schedd.offered[jobs.number] = unsettled + 1
@@ -179,6 +184,7 @@ class Offers:
     def _answered(self, offer: Offer) -> None:
         if not offer.answered:
             offer.answered = True
+            self._evicting.discard(offer)
             del offer.placement.slot.offered[offer.claim]
             self._count(offer, -1)
             self._close_if_done(offer)

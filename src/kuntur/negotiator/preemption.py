@@ -38,7 +38,7 @@ class Preemption:
 
     def run(self, front: list[JobClass]) -> None:
         for jobs in front:
-            if self._steps >= STEPS_A_REVIEW:
+            if self._steps >= STEPS_A_REVIEW or not self._market.offers.may_preempt:
                 return
             if jobs.next_preemption <= self._now.steady and not self._has_unknown_victims(jobs.submitter):
                 before = self._steps
@@ -57,7 +57,7 @@ class Preemption:
         plans = [plan for slot in self._slots_to_try(jobs) if (plan := self._plan(jobs, slot))]
         for _, first in sorted(plans, key=lambda plan: plan[0]):
             # Each eviction changes who is owed what, so every plan is made again.
-            while jobs.wanted > 0 and (plan := self._plan(jobs, first.slot)):
+            while jobs.wanted > 0 and market.offers.may_preempt and (plan := self._plan(jobs, first.slot)):
                 placement = plan[1]
                 names = ", ".join(sorted({victim.submitter.name for victim in placement.victims}))
                 text = f"job {jobs.next_job} of {jobs.submitter.name} preempts {names} on {first.slot.name}"
