@@ -68,15 +68,15 @@ class Connector(aiohttp.BaseConnector):
         from kuntur.wire.trust.tls import client_context, is_expected
 
         problem: OSError = TimeoutError()
-        for family, *_, target in await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        addresses = await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        for place, (family, *_, target) in enumerate(addresses, 1):
             try:
-                # The handshake has all of the caller's time: a busy peer would only be asked for another.
-                transport, protocol = await self._loop.create_connection(
-                    self._factory,
-                    sock=await self._dial(family, target),
-                    ssl=client_context(route),
-                    server_hostname="",
-                )
+                # The last has all of the caller's time: a busy peer would only be asked to begin again.
+                async with asyncio.timeout(CONNECT_SECONDS if place < len(addresses) else None):
+                    connection = await self._dial(family, target)
+                    transport, protocol = await self._loop.create_connection(
+                        self._factory, sock=connection, ssl=client_context(route), server_hostname=""
+                    )
             except ssl.SSLCertVerificationError:
                 return None
             except OSError as error:
