@@ -119,9 +119,10 @@ def test_a_set_up_in_a_subfolder_is_found_with_and_without_transfers(desk, trans
     assert desk.lines("job.out") == ["yes"]
 
 
-def test_a_job_is_scheduled_like_any_other_process(pool):
-    pool.write("policy.sh", "#!/bin/sh\nsleep 0.1\ncut -d ' ' -f 41 /proc/self/stat\n")
-    pool.submit("executable = policy.sh\noutput = policy.out\nlog = policy.log\nqueue")
+@pytest.mark.parametrize("limit", ["", "coresize = 1000"])
+def test_a_job_is_scheduled_like_any_other_process(pool, limit):
+    pool.write("policy.sh", "#!/bin/sh\ncut -d ' ' -f 41 /proc/self/stat\n")
+    pool.submit(f"executable = policy.sh\n{limit}\noutput = policy.out\nlog = policy.log\nqueue")
     pool.wait("policy.log")
     assert (pool.work / "policy.out").read_text() == f"{os.SCHED_OTHER}\n"
     assert os.sched_getscheduler(pool.pid("startd")) == os.SCHED_BATCH

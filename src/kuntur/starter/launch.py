@@ -8,12 +8,11 @@ import resource
 import signal
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 
 from kuntur.classad import parse
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter.run import Failed, Run
-from kuntur.starter.scheduling import ordinary_scheduling
+from kuntur.starter.scheduling import ordinary_scheduling, scheduled_ordinarily
 from kuntur.starter.tail import read_part
 
 Streams = Sequence[int | None]  # stdin, stdout and stderr; None is /dev/null
@@ -86,21 +85,19 @@ def _spawn_adjusted(
             resource.setrlimit(limit, (max(value, resource.RLIM_INFINITY) if fits else most, most))
 
     account = run.account
-    process = subprocess.Popen(
-        words,
-        env=variables,
-        stdin=descriptors[0],
-        stdout=descriptors[1],
-        stderr=descriptors[2],
-        start_new_session=True,
-        preexec_fn=adjust if limits or niceness else None,
-        user=account.uid if account.foreign else None,
-        group=account.gid if account.foreign else None,
-        extra_groups=account.groups if account.foreign else None,
-    )
-    if _SCHEDULING:
-        with suppress(OSError):  # it may have ended, or be a set-user-id program
-            os.sched_setscheduler(process.pid, *_SCHEDULING["scheduler"])
+    with scheduled_ordinarily():
+        process = subprocess.Popen(
+            words,
+            env=variables,
+            stdin=descriptors[0],
+            stdout=descriptors[1],
+            stderr=descriptors[2],
+            start_new_session=True,
+            preexec_fn=adjust if limits or niceness else None,
+            user=account.uid if account.foreign else None,
+            group=account.gid if account.foreign else None,
+            extra_groups=account.groups if account.foreign else None,
+        )
     process.returncode = 0  # the starter does the reaping, so Popen must not
     return process.pid
 
