@@ -78,8 +78,9 @@ class FarSchedd:
 
         self.schedd.submit(GUEST, request, on_stored)
 
-    def jobs(self, reply, **selection):
-        reply(query(self.schedd, **selection))
+    def jobs(self, reply, committed=False, **selection):
+        answer = partial(flush, self.schedd, reply) if committed else reply
+        answer(query(self.schedd, **selection))
 
     def history(self, reply, **selection):
         reply([])

@@ -6,7 +6,7 @@ import pytest
 
 from kuntur.federation.backends.condor import CondorBackend
 from kuntur.schedd.elsewhere.core import Elsewhere
-from simulation.federation import run_seed
+from simulation.federation import FORWARD, add_home, federated_pool, run_seed, send
 from simulation.world import Violation
 
 
@@ -22,6 +22,20 @@ def test_every_invariant_holds_while_jobs_are_forwarded_and_routed():
             raise
 
     assert min(totals["forwarded"], totals["routed"]) >= 40
+
+
+def test_a_periodic_rule_sees_what_the_resource_reports_long_after_the_submission():
+    with federated_pool() as pool:
+        pool.add_central_manager()
+        pool.add_schedd()
+        add_home(pool, "Nearby")
+        pool.schedds[0].crash()
+        (job,) = send(pool, commands=f"{FORWARD}\nperiodic_remove = GridJobStatus =?= 1")
+        job.removal_asked = True
+        pool.advance(200)  # past several reviews, in which nothing about the job changed
+        assert not job.in_history
+        pool.schedds[0].restart()
+        pool.run_until(job.is_removed, within=200)
 
 
 def a_restarted_schedd_forgets_what_it_handed_over(patch):

@@ -57,11 +57,21 @@ class Schedd:
         constraint: str = "",
         projection: Sequence[str] = (),
         limit: int | None = None,
+        committed: bool = False,
     ) -> Iterator[ClassAd]:
-        """Queued jobs by id, each with ServerTime. A projection also brings what its attributes refer to."""
+        """Queued jobs by id, each with ServerTime. A projection also brings what its attributes refer to.
+
+        With `committed`, it raises at the end unless what it showed is on the schedd's disk.
+        """
         return _ads(
             self.endpoint.stream(
-                "jobs", ids=ids, owners=owners, constraint=constraint, projection=projection, limit=limit
+                "jobs",
+                ids=ids,
+                owners=owners,
+                constraint=constraint,
+                projection=projection,
+                limit=limit,
+                committed=committed,
             )
         )
 

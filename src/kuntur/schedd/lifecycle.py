@@ -69,6 +69,11 @@ class Lifecycle:
             else:
                 self._set_alarm(job, limit[0])
 
+    def review_later(self, job: Job, now: Now) -> None:
+        """For a change that no `place` follows, or a rule that does not read the clock would never see it."""
+        if self.policy.governs(job):
+            self._watch(job, now)
+
     def requeue(self, job: Job, now: Now, rest: float = 0) -> None:
         self._queue.set_status(job, Status.IDLE, now.wall)
         if rest:

@@ -78,7 +78,9 @@ class Operations:
         self._unlogged: dict[Job, asyncio.Event] = {}
         self._questions: dict[tuple[RunId, int], asyncio.Future[Answer]] = {}
         self._question_numbers = count()
-        server.operation("jobs", queries.JobsRequest, lambda _, request: queries.jobs(core.queue, request))
+        server.operation(
+            "jobs", queries.QueueRequest, lambda _, request: queries.jobs(core.queue, committer, request)
+        )
         server.operation(
             "history", queries.HistoryRequest, lambda _, request: queries.history(committer, request)
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 from kuntur.classad import AdText, ClassAd, is_true, parse, references, unparse
@@ -33,6 +33,10 @@ class SummaryRequest(SelectionRequest, frozen=True):
 
 class JobsRequest(SummaryRequest, frozen=True):
     limit: int | None = None
+
+
+class QueueRequest(JobsRequest, frozen=True):
+    committed: bool = False  # the reply ends only when no crash can take back what it showed
 
 
 class HistoryRequest(JobsRequest, frozen=True):
@@ -81,7 +85,15 @@ def _is_plain(text: str) -> bool:
     return text.replace(".", "").isdecimal() or (text[0] == text[-1] == '"' and text.count('"') == 2)
 
 
-async def jobs(queue: Queue, request: JobsRequest) -> AsyncGenerator[object, None]:
+async def jobs(queue: Queue, committer: Committer, request: QueueRequest) -> AsyncGenerator[object, None]:
+    async with aclosing(_queued(queue, request)) as parts:
+        async for part in parts:
+            yield part
+    if request.committed:
+        await committer.flush()
+
+
+async def _queued(queue: Queue, request: JobsRequest) -> AsyncGenerator[object, None]:
     selection, pacer = Selection(request), Pacer()
     part = _Part(request.projection, {"ServerTime": str(int(time.time()))})
     left = request.limit if request.limit is not None and request.limit >= 0 else sum(queue.counts) * 2 + 1000

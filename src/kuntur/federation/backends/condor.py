@@ -75,7 +75,7 @@ class CondorBackend:
                     raise KunturError(f"it refuses jobs from {verdict['identity']}: {write['reason']}")
                 return {}
             projection = [*_STATE, *_REASONS, *_MEASURES]
-            ads = schedd.jobs(ids=[job.remote_id for job in jobs], projection=projection)
+            ads = schedd.jobs(ids=[job.remote_id for job in jobs], projection=projection, committed=True)
             seen = {ad.get_str("ForwardKey", ""): _sighting(ad) for ad in ads}
             if missing := [job.remote_id for job in jobs if job.key not in seen]:
                 for ad in schedd.history(ids=missing, projection=[*_STATE, *_REASONS]):

@@ -53,6 +53,7 @@ class Routing:
         job.ad.update({"Managed": '"External"', "ManagedManager": quote(request.router)})
         job.ad.update({"RoutedToJobId": quote(str(copy)), "RoutedVia": quote(request.route)})
         self._mirror.hand_over(job, DELEGATE, request.route, str(copy))
+        self._mirror.lifecycle.review_later(job, now)
         self._join(job, copy)
         self._queue.effects.append(Note(f"({job}) routed via {request.route}, as job {copy}"))
         self._mirror.lifecycle.schedule(copy, now)
