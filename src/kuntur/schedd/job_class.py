@@ -49,8 +49,7 @@ class JobClass:
             self._tidy_keys()
             group = self._groups[key] = _Group(job.cluster, order)
             heappush(self._keys, key)
-        elif len(group.procs) > 2 * group.count + SLACK:
-            self._tidy(group)
+        self._tidy(group)
         job.job_class, job.order = self, order
         heappush(group.procs, job.proc)
         group.count += 1
@@ -70,8 +69,7 @@ class JobClass:
         self._tidy_keys()
         while (group := self._groups.get(self._keys[0])) is None:
             heappop(self._keys)
-        if len(group.procs) > 2 * group.count + SLACK:
-            self._tidy(group)
+        self._tidy(group)
         while (job := self._member(group, group.procs[0])) is None:
             heappop(group.procs)
         return (group.order, group.cluster.id, job.proc), job
@@ -81,8 +79,9 @@ class JobClass:
         return job if job and job.job_class is self and job.order == group.order else None
 
     def _tidy(self, group: _Group) -> None:
-        queued = group.cluster.jobs.keys() & group.procs
-        group.procs = sorted(proc for proc in queued if self._member(group, proc))
+        if len(group.procs) > 2 * group.count + SLACK:
+            queued = group.cluster.jobs.keys() & group.procs
+            group.procs = sorted(proc for proc in queued if self._member(group, proc))
 
     def _tidy_keys(self) -> None:
         if len(self._keys) > 2 * len(self._groups) + SLACK:

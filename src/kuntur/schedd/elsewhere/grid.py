@@ -119,8 +119,9 @@ class Grid:
         lane = self._lanes[owner, resource]
         assert lane.order is not None
         (action, asked), lane.order = lane.order, None
-        for job in lane.jobs if action == "poll" else ():
-            self._mirror.lifecycle.review_later(job, now)
+        if action == "poll":
+            for job in lane.jobs:
+                self._mirror.lifecycle.review_later(job, now)
         if report.unavailable:
             self._on_unavailable(lane, report.unavailable[:MAX_REASON_CHARACTERS], now)
             return
