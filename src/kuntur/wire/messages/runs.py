@@ -88,6 +88,7 @@ class Failure(Record, frozen=True):
     hold_code: int = 0
     hold_subcode: int = 0
     retry: bool = False  # worth a few more tries, elsewhere if possible, before a hold
+    disk_full: bool = False  # the scratch disk was full, so the job's exit code says nothing about the job
 
 
 class Ended(RunMessage, frozen=True):
