@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ FILE_NAME = "job_queue.db"
 FORMAT = 1
 TRIM_EVERY = 1000  # finished jobs
 TRIM_AT_MOST = 5000
+MAX_VARIABLES = 999  # in a statement, before SQLite 3.32
 ROWS_PER_STATEMENT = 32
 ROWS_PER_DELETION = 1000
 WHEN_DAMAGED = f"Move it aside, with {FILE_NAME}-wal if that exists. Then restore a backup, or start empty."
@@ -85,6 +86,8 @@ class Store:
             self._db = sqlite3.connect(uri(self.path, "vfs=unix-excl"), uri=True, isolation_level=None)
         except sqlite3.Error as error:
             raise self._unusable(error) from error
+        # With the oldest library's limit everywhere, what works here works there.
+        self._db.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, MAX_VARIABLES)
         self._headroom = Headroom(self._db, self.path)
         try:
             self._prepare()
@@ -174,9 +177,8 @@ class Store:
         rows = [
             HistoryRow(n, c, p, o, _ad(ad)) for n, c, p, o, ad in self._db.execute(query, [*values, count])
         ]
-        clusters = [*{row.cluster for row in rows}]
-        query = f"SELECT id, ad FROM clusters WHERE id IN ({','.join('?' * len(clusters))})"
-        return rows, {number: _ad(ad) for number, ad in self._db.execute(query, clusters)}
+        ads = self._select_in("SELECT id, ad FROM clusters WHERE id", [*{row.cluster for row in rows}])
+        return rows, {number: _ad(ad) for number, ad in ads}
 
     def _prepare(self) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -288,6 +290,12 @@ class Store:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             some = rows[start : start + ROWS_PER_STATEMENT]
             self._db.execute(f"{verb} VALUES {', '.join([row] * len(some))}", [*chain.from_iterable(some)])
+
+    def _select_in(self, query: str, values: Sequence[object]) -> Iterator[Any]:
+        """`query` ends with the column that is to have one of `values`."""
+        for start in range(0, len(values), MAX_VARIABLES):
+            some = values[start : start + MAX_VARIABLES]
+            yield from self._db.execute(f"{query} IN ({','.join('?' * len(some))})", some)
 
     def _for_each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         if rows:
