@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import subprocess
+import tempfile
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -124,7 +125,7 @@ class Plugin:
 
     def _run(self, arguments: list[str]) -> tuple[int, str]:
         """Its exit status, and the end of what it printed."""
-        with open(os.memfd_create("plugin"), "w+b") as printed:
+        with tempfile.TemporaryFile(prefix="_condor_plugin.", dir=self._scratch) as printed:
             try:
                 status = subprocess.call(
                     [self._program.path, *arguments],
