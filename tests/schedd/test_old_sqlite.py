@@ -18,8 +18,9 @@ SQL = re.compile(r"\b(SELECT|INSERT|REPLACE|UPDATE|DELETE|CREATE|ALTER|PRAGMA|VA
 # What releases 3.27 to 3.45 added to the language, and JSON, which was optional until 3.38.
 LATER = re.compile(
     r"\bRETURNING\b|VACUUM INTO|NULLS (FIRST|LAST)|FILTER \(|GENERATED ALWAYS|DROP COLUMN|\) STRICT|, STRICT"
-    r"|MATERIALIZED|(RIGHT|FULL)( OUTER)? JOIN|DISTINCT FROM|UPDATE \w+ SET [^(]*\bFROM\b|ON CONFLICT DO UPDATE"
-    r"|->|sqlite_schema|table_list|\b(iif|unixepoch|format|concat|unhex|ceil|floor|octet_length|jsonb?_\w+)\("
+    r"|MATERIALIZED|(RIGHT|FULL)( OUTER)? JOIN|DISTINCT FROM|UPDATE \w+ SET [^(]*\bFROM\b"
+    r"|ON CONFLICT DO UPDATE|->|sqlite_schema|table_list"
+    r"|\b(iif|unixepoch|format|concat|unhex|ceil|floor|octet_length|jsonb?_\w+)\("
 )
 
 
