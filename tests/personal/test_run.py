@@ -77,6 +77,44 @@ def test_a_pool_that_it_started_stays_up_for_other_jobs(user):
     assert (running.returncode, user.out("condor_q", "-af", "ClusterId")) == (0, "2")
 
 
+@pytest.mark.parametrize("words", [["job.sub"], ["--", "./gate.sh"]])
+@pytest.mark.parametrize("redirected", [True, False])
+def test_jobs_and_their_pool_carry_on_when_the_terminal_is_closed(user, words, redirected):
+    user.write("gate.sh", GATE + "echo result\n")
+    user.write("job.sub", "executable = gate.sh\noutput = out\nqueue\n")
+    user.env["TMPDIR"] = str(user.folder)
+    screen, terminal = pty.openpty()
+    with open(user.folder / "log", "w") as log:
+        streams = {"stdin": terminal, "stdout": log if redirected else terminal, "stderr": terminal}
+        running = user.start("setsid", "--ctty", "kuntur", "run", *words, **streams)
+    os.close(terminal)
+    until((user.folder / "started").exists, "the job to start")
+    os.close(screen)
+    user.write("gate", "")
+    assert running.wait(60) == 0
+    status, output = until(
+        lambda: user.out("condor_history", "-af", "JobStatus", "Out"), "the history"
+    ).split()
+    assert status == "4"
+    if redirected:
+        assert ("1 job(s) succeeded" if words == ["job.sub"] else "result") in (
+            user.folder / "log"
+        ).read_text()
+    else:
+        assert (user.folder / output).read_text() == "result\n"
+
+
+def test_jobs_carry_on_when_nobody_reads_the_progress(user):
+    user.write("gate.sh", GATE)
+    user.write("job.sub", "executable = gate.sh\nqueue\n")
+    with user.start("kuntur", "run", "job.sub") as running:
+        assert "submitted" in running.stdout.readline()
+        running.stdout.close()
+        user.write("gate", "")
+        assert (running.stderr.read(), running.wait()) == ("", 0)
+    assert (user.folder / "started").exists() and user.processes() == {}
+
+
 def test_runs_that_start_together_share_one_pool(user):
     runs = [user.start("kuntur", "run", "--", "echo", str(number)) for number in range(3)]
     assert [(run.communicate(timeout=120)[0], run.returncode) for run in runs] == [

@@ -9,6 +9,7 @@ import tempfile
 from typing import Self
 
 from kuntur.classad import quote
+from kuntur.cli import hang_up
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.jobs.words import join_arguments
@@ -24,9 +25,9 @@ class OneCommand:
         self._program, self._arguments = os.path.abspath(program), words[1:]
 
     def __enter__(self) -> Self:
-        self._folder = tempfile.TemporaryDirectory(prefix="kuntur-run-")
+        self._folder = tempfile.mkdtemp(prefix="kuntur-run-")
         self._outputs = {
-            name: (open(os.path.join(self._folder.name, name), "w+b"), stream)  # noqa: SIM115
+            name: (open(os.path.join(self._folder, name), "w+b"), stream)  # noqa: SIM115
             for name, stream in (("output", sys.stdout), ("error", sys.stderr))
         }
         return self
@@ -34,7 +35,8 @@ class OneCommand:
     def __exit__(self, *_: object) -> None:
         for file, _stream in self._outputs.values():
             file.close()
-        self._folder.cleanup()
+        if not hang_up.dropped_output:  # else this is the only copy, and the job's ad says where it is
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def description(self, config: Config, appends: list[str]) -> Description:
         lines = [f"{name} = {_literal(file.name)}" for name, (file, _) in self._outputs.items()]

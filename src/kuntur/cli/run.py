@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from kuntur.cli import progress
+from kuntur.cli import hang_up, progress
 from kuntur.cli.batch import Batch, describe_failure
 from kuntur.cli.command import Arguments, warn
 from kuntur.cli.local_pool import LocalPool
@@ -35,12 +35,13 @@ Usage: kuntur run FILE [NAME=VALUE...]
 
 Submit a file, or one command, and wait. Each NAME=VALUE is a further submit command.
 If no pool is up, your personal pool is started, and stopped again unless other jobs are in it.
-Ctrl-C removes the jobs. A DAG resumes from its rescue file, unless -force is given.
+Ctrl-C removes the jobs. If the terminal is closed, they carry on, and the pool stays up.
+A DAG resumes from its rescue file, unless -force is given.
 
 The exit status is 0 only if every job succeeded. A command runs in this folder with this
 environment, its output appears here, and its exit status is passed on.
 """
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run(arguments: Arguments) -> int:
@@ -59,8 +60,8 @@ def run(arguments: Arguments) -> int:
                 "kuntur run takes one submit file", remedy="For a command: kuntur run -- COMMAND ARGS"
             )
     for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
-            signal.signal(number, signal.default_int_handler)
+        signal.signal(number, signal.default_int_handler)
+    hang_up.outlive(reader_too=words is None)
     config = load_config("SUBMIT")
     if file is not None and words is None and _is_a_program(file):
         raise KunturError(
@@ -217,7 +218,7 @@ def _borrowed_pool(config: Config) -> Iterator[_Visit]:
             visit.reach()
             yield visit
         finally:
-            if pool.started_here and pool.state():
+            if pool.started_here and not hang_up.happened and pool.state():
                 for number in STOP_SIGNALS:
                     signal.signal(number, signal.SIG_IGN)
                 if _is_alone(presence) and not visit.has_other_jobs():
