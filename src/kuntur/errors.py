@@ -21,3 +21,8 @@ class KunturError(Exception):
             place = f"{place}:{self.line}" if place else f"line {self.line}"
         text = f"{place}: {self.cause}" if place else self.cause
         return f"{text}\n{self.remedy}" if self.remedy else text
+
+
+def describe_exit(status: int) -> str:
+    """How a process ended, from its status as `subprocess` gives it."""
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"

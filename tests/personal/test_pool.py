@@ -6,6 +6,17 @@ import psutil
 import pytest
 from pool import until
 
+# Puts `text` in place of a module, in the daemons alone.
+FAULTY = """
+import importlib.util, sys
+class Faulty:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_loader(name, Faulty) if name == {module!r} else None
+    def create_module(spec): pass
+    def exec_module(module): exec({text!r})
+if "-m" in sys.orig_argv: sys.meta_path.insert(0, Faulty)
+"""
+
 
 def test_up_status_and_down_keep_the_queue_and_the_history(user):
     assert user.run("kuntur", "status").returncode == 1
@@ -43,6 +54,28 @@ def test_a_daemon_that_cannot_start_is_explained_and_the_rest_are_stopped(user):
     (user.home / "spool/job_queue.db").write_text("not a database" * 100)
     done = user.run("kuntur", "up")
     assert done.returncode == 1 and "job_queue.db" in done.stderr and "damaged" in done.stderr
+    assert user.processes() == {}
+
+
+@pytest.mark.parametrize("command", ["up", "run -- true"])
+@pytest.mark.parametrize(
+    ("module", "text", "said"),
+    [
+        ("_sqlite3", "raise ImportError('no libsqlite3.so')", "as it started: ImportError: no libsqlite3.so"),
+        ("uvloop", "import os; os.kill(os.getpid(), 4)", "the master was killed by signal 4 as it started"),
+        (
+            "uvloop",
+            "",
+            "the master exited with status 1 as it started: AttributeError: module 'uvloop' has no",
+        ),
+    ],
+)
+def test_a_faulty_installation_is_named_as_the_cause(user, command, module, text, said):
+    (user.folder / "faulty").mkdir()
+    user.write("faulty/sitecustomize.py", FAULTY.format(module=module, text=text))
+    user.env["PYTHONPATH"] = str(user.folder / "faulty")
+    done = user.run("kuntur", *command.split())
+    assert done.returncode == 1 and said in done.stderr
     assert user.processes() == {}
 
 

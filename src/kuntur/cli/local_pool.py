@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import select
+import re
 import subprocess
 import sys
 import time
@@ -13,12 +13,13 @@ from typing import Any
 from kuntur.client.collector import Collector
 from kuntur.client.connection import Endpoint, Interrupted, Unreachable
 from kuntur.config import Config
-from kuntur.errors import KunturError
+from kuntur.errors import KunturError, describe_exit
 
 START_SECONDS = 120.0
 SLOT_SECONDS = 10.0
 POLL_SECONDS = 0.02
 RIVAL_SECONDS = 5.0
+MAX_OUTPUT = 100_000
 
 
 class LocalPool:
@@ -61,7 +62,7 @@ class LocalPool:
                 start_new_session=True,
             )
             try:
-                if self._await_daemons(master):
+                if not (failure := self._await_daemons(master)):
                     self.started_here = True
                     return master.pid
             except BaseException:
@@ -69,8 +70,8 @@ class LocalPool:
                 raise
             _end(master)
             output.seek(begin)
-            said = output.read(4000).strip().removeprefix("ERROR: ").partition("\nERROR: ")[0]
-        raise KunturError(said or "the daemons did not start", remedy=f"The logs are in {folder}")
+            cause = _cause(failure, output.read(MAX_OUTPUT))
+        raise KunturError(cause, remedy=f"The logs are in {folder}")
 
     def ensure(self) -> None:
         """Start the daemons unless they are up. Another command may be starting or stopping them just now."""
@@ -91,30 +92,39 @@ class LocalPool:
 
     def stop(self, how: str, wait: float | None = None) -> bool:
         """Whether the master and all its processes were gone within `wait` seconds."""
-        ended = os.pidfd_open(self._master.call("daemons")["pid"])
-        try:
-            try:
-                self._master.call("shut_down", how=how)
-            except (Interrupted, Unreachable):
-                pass  # it was quicker to leave than to answer
-            return bool(select.select([ended], [], [], wait)[0])
-        except ProcessLookupError:
-            return True
-        finally:
-            os.close(ended)
+        from kuntur.starter.processes import describe, is_running
 
-    def _await_daemons(self, master: subprocess.Popen[bytes]) -> bool:
+        master = describe(self._master.call("daemons")["pid"])
+        try:
+            self._master.call("shut_down", how=how)
+        except (Interrupted, Unreachable):
+            pass  # it was quicker to leave than to answer
+        began = time.monotonic()
+        while master and is_running(master):
+            waited = time.monotonic() - began
+            if wait is not None and waited > wait:
+                return False
+            time.sleep(min(max(waited / 10, 0.005), 1))
+        return True
+
+    def _await_daemons(self, master: subprocess.Popen[bytes]) -> str | None:
+        """What became of the one that did not come up, if any."""
         deadline = time.monotonic() + START_SECONDS
-        while master.poll() is None and time.monotonic() < deadline:
+        late = ["master"]
+        while (status := master.poll()) is None and time.monotonic() < deadline:
             state = self.state()
             if state and state["pid"] == master.pid:
-                if any(daemon["cannot_start"] for daemon in state["daemons"]):
-                    return False
-                if all(daemon["ready"] for daemon in state["daemons"]):
+                for daemon in state["daemons"]:
+                    if daemon["cannot_start"]:
+                        return _failed(daemon["name"].lower(), daemon["exit_status"])
+                late = [daemon["name"].lower() for daemon in state["daemons"] if not daemon["ready"]]
+                if not late:
                     self._await_slots({daemon["name"] for daemon in state["daemons"]})
-                    return True
+                    return None
             time.sleep(POLL_SECONDS)
-        return False
+        if status is None:
+            return f"the {late[0]} was not ready after {START_SECONDS:g} s"
+        return _failed("master", status)
 
     def _await_slots(self, daemons: set[str]) -> None:
         deadline = time.monotonic() + SLOT_SECONDS
@@ -122,6 +132,19 @@ class LocalPool:
             if Collector(self.config).ads("Machine", projection=["Name"], limit=1):
                 return
             time.sleep(POLL_SECONDS)
+
+
+def _failed(daemon: str, status: int) -> str:
+    return f"the {daemon} {describe_exit(status)} as it started"
+
+
+def _cause(failure: str, output: str) -> str:
+    """From the daemons' output: an exception, which may be the reason for a refusal, or else that."""
+    if raised := re.findall(r"^[\w.]+(?:Error|Exception)\b.*", output, re.M):
+        return f"{failure}: {raised[-1]}"
+    if refusal := re.search(r"^ERROR: (.*?)(?=^ERROR: |\Z)", output, re.M | re.S):
+        return refusal[1].strip()
+    return ": ".join([failure, *output.strip().splitlines()[-1:]])
 
 
 def _anchored(variables: Mapping[str, str]) -> dict[str, str]:

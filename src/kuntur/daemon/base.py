@@ -9,6 +9,8 @@ import os
 import signal
 import sys
 import time
+import traceback
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any, ClassVar
 
@@ -230,4 +232,7 @@ def run(daemon_type: type[Daemon]) -> int:
         return EXIT_CANNOT_START
     except Exception:
         log.critical("internal error", exc_info=True)  # standard error may lead nowhere
+        if logging.getLogger().handlers and not log_to_terminal:
+            with suppress(OSError):
+                sys.stderr.write(traceback.format_exc())  # for whoever is starting it
         return 1

@@ -9,8 +9,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -19,6 +21,7 @@ from kuntur.config import Config
 from kuntur.daemon.base import EXIT_CANNOT_START, SHUTDOWN_SIGNALS, Shutdown
 from kuntur.daemon.limits import inherited_open_files
 from kuntur.daemon.pipe import HEARTBEAT_SECONDS, PIPE_VARIABLE, RECONFIG, Reconfigured
+from kuntur.errors import describe_exit
 from kuntur.master.forks import Fork
 from kuntur.master.orders import DAEMONS
 
@@ -159,9 +162,8 @@ class Child:
                 self._restart_later(f"could not be started: {error}")
                 return
         self._pipe.setblocking(False)
-        ended = os.pidfd_open(self.process.pid)
         self._loop.add_reader(self._pipe.fileno(), self._listen)
-        self._loop.add_reader(ended, self._on_exit, ended)
+        threading.Thread(target=self._await_exit, args=(self.process.pid,), daemon=True).start()
         self._pulse.set(self.patience.silence, self.check_pulse)
         log.info("started %s (pid %d)", self._name, self.process.pid)
 
@@ -208,21 +210,26 @@ class Child:
         log.error("%s %s; killing it", self._name, why)
         self.kill()
 
-    def _on_exit(self, ended: int) -> None:
+    def _await_exit(self, pid: int) -> None:
+        """It is reaped on the loop, so that its pid is its own for as long as the loop may signal it."""
+        with suppress(ChildProcessError, RuntimeError):  # a master that is leaving has reaped it
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+            self._loop.call_soon_threadsafe(self._on_exit)
+
+    def _on_exit(self) -> None:
         assert self.process is not None
-        self._loop.remove_reader(ended)
         self._loop.remove_reader(self._pipe.fileno())
-        os.close(ended)
         self._pipe.close()
         status = self.exit_status = self.process.wait()
         was_asked = self._stopping is not None
+        was_killed = -status in (signal.SIGKILL, signal.SIGTERM)  # which says nothing of the next try
+        self.cannot_start = not (self.ready or was_asked or was_killed) or status == EXIT_CANNOT_START
         self.process, self.ready, self._stopping, self._unread = None, False, None, b""
-        self.cannot_start = status == EXIT_CANNOT_START
         self._pulse.cancel()
         self._next_step.cancel()
         while self._askers:
             _settle(self._askers.popleft(), Reconfigured())
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        how = describe_exit(status)
         if was_asked:
             log.info("%s %s", self._name, how)
             self.wanted, self._deaths = False, 0

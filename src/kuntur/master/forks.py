@@ -11,6 +11,7 @@ import os
 import signal
 import socket
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
@@ -88,7 +89,7 @@ def _become(name: str, pipe: socket.socket) -> None:
     except ConnectionError:
         pass
     except BaseException:
-        sys.excepthook(*sys.exc_info())
+        sys.stderr.write(traceback.format_exc())  # in one piece, since several may fail alike
     finally:
         os._exit(status)
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from kuntur.classad import parse
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter.run import Failed, Run
-from kuntur.starter.scheduling import ordinary_scheduling, scheduled_ordinarily
+from kuntur.starter.scheduling import scheduled_ordinarily
 from kuntur.starter.tail import read_part
 
 Streams = Sequence[int | None]  # stdin, stdout and stderr; None is /dev/null
@@ -24,7 +24,6 @@ _LIMITS = (("CoreSize", resource.RLIMIT_CORE), ("StackSize", resource.RLIMIT_STA
 _MACHINES_FAULT = frozenset(
     (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ETXTBSY)
 )
-_SCHEDULING = ordinary_scheduling()
 _NULL = os.open(os.devnull, os.O_RDWR)
 
 
@@ -40,19 +39,7 @@ def spawn(run: Run, words: list[str], variables: dict[str, str], streams: Stream
         reason = f"Cannot access initial working directory {run.folder}: {error.strerror}"
         raise Failed("job", reason, HoldCode.NO_INITIAL_FOLDER, error.errno or 0) from None
     try:
-        if run.account.foreign or limits or niceness:
-            return _spawn_adjusted(run, words, variables, descriptors, limits, niceness)
-        # Much the cheaper way, where it can do all that is needed.
-        actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(descriptors)]
-        return os.posix_spawn(
-            words[0],
-            words,
-            variables,
-            file_actions=actions,
-            setsid=True,
-            setsigdef=IGNORED_BY_PYTHON,
-            **_SCHEDULING,
-        )
+        return _start(run, words, variables, descriptors, limits, niceness)
     except OSError as error:
         raise cannot_execute(run, words[0], error.errno or 0) from None
     except ValueError as error:
@@ -69,7 +56,7 @@ def _niceness(run: Run) -> int:
     return max(0, min(value, 19)) if isinstance(value, int) else 0
 
 
-def _spawn_adjusted(
+def _start(
     run: Run,
     words: list[str],
     variables: dict[str, str],
@@ -77,6 +64,8 @@ def _spawn_adjusted(
     limits: list[tuple[int, int]],
     niceness: int,
 ) -> int:
+    """Popen uses vfork, which is much the cheaper, unless it has ids to change or a function to call."""
+
     def adjust() -> None:
         os.nice(niceness)
         for limit, value in limits:
@@ -88,6 +77,7 @@ def _spawn_adjusted(
     with scheduled_ordinarily():
         process = subprocess.Popen(
             words,
+            executable=os.path.join(os.curdir, words[0]),  # a bare name is in this folder, not on PATH
             env=variables,
             stdin=descriptors[0],
             stdout=descriptors[1],

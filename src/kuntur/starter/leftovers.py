@@ -13,7 +13,7 @@ import signal
 import time
 import zlib
 
-from kuntur.starter.processes import Process, all_pids, describe, read_proc, send_signal
+from kuntur.starter.processes import Process, all_pids, describe, is_running, read_proc, send_signal
 from kuntur.starter.scratch import remove_tree, scratch_prefix
 
 CACHE_FOLDER = ".cache"
@@ -57,14 +57,9 @@ def _marked(mark: int) -> list[Process]:
         if pid != os.getpid() and text in read_proc(f"{pid}/limits"):
             process = describe(pid)
             # Read again, in case the pid changed hands between the two.
-            if process and text in read_proc(f"{pid}/limits") and _is_alive(process):
+            if process and text in read_proc(f"{pid}/limits") and is_running(process):
                 found.append(process)
     return found
-
-
-def _is_alive(process: Process) -> bool:
-    """A process whose first thread has ended looks like a zombie while the others run."""
-    return process.state != b"Z" or b"\nThreads:\t1\n" not in read_proc(f"{process.pid}/status")
 
 
 def sweep_folders(execute: str, starter_pid: int | None = None) -> list[str]:

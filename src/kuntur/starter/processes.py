@@ -133,24 +133,22 @@ def is_descendant(pid: int) -> bool:
     return process is not None
 
 
+def is_running(process: Process) -> bool:
+    """Whether that very process is still there, and not another that has taken its pid since."""
+    current = describe(process.pid)
+    if current is None or current.started != process.started:
+        return False
+    # A process whose first thread has ended looks like a zombie while its other threads run.
+    return current.state != b"Z" or b"\nThreads:\t1\n" not in read_proc(f"{process.pid}/status")
+
+
 def send_signal(process: Process, number: int) -> None:
-    """Signal that very process, and never another that has taken its pid since."""
-    try:
-        handle = os.open(f"/proc/{process.pid}", os.O_RDONLY)
-    except OSError:
-        return
-    try:
-        current = describe(process.pid)
-        if current is not None and current.started == process.started:
-            try:
-                signal.pidfd_send_signal(handle, number)
-            except (OSError, AttributeError) as error:
-                if not isinstance(error, ProcessLookupError):  # before Linux 5.1
-                    os.kill(process.pid, number)
-    except OSError:
-        pass
-    finally:
-        os.close(handle)
+    """Pids are handed out in a cycle, so none is reused in the instant between the check and the kill."""
+    if is_running(process):
+        try:
+            os.kill(process.pid, number)
+        except OSError:
+            pass
 
 
 def signal_descendants(number: int, spare: Collection[int] = ()) -> list[Process]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 
 def take_turns() -> None:
@@ -21,16 +20,10 @@ def take_turns() -> None:
         pass  # a sandbox may forbid it
 
 
-def ordinary_scheduling() -> dict[str, Any]:
-    """The argument of posix_spawn with which a job does not inherit that."""
-    is_taking_turns = os.sched_getscheduler(0) == os.SCHED_BATCH
-    return {"scheduler": (os.SCHED_OTHER, os.sched_param(0))} if is_taking_turns else {}
-
-
 @contextmanager
 def scheduled_ordinarily() -> Iterator[None]:
-    """The same for other ways to start it. Changing the job afterwards would miss its first children."""
-    if not ordinary_scheduling():
+    """For starting a job, which must not inherit that. Changing it afterwards would miss its children."""
+    if os.sched_getscheduler(0) != os.SCHED_BATCH:
         yield
         return
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))

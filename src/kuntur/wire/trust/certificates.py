@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import ssl
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -73,11 +75,20 @@ def _context(key: Key, subject: x509.Name, issuer: x509.Name, signer: Key) -> ss
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.num_tickets = 0  # a sender takes anything that arrives early for a refusal
-    # `ssl` reads keys from files only, and a full disk must not stop a renewal.
-    with open(os.memfd_create("certificate"), "wb", buffering=0) as file:
-        file.write(_pem(key) + builder.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM))
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    certificate = builder.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM)
+    with _as_file(certificate) as certificate_file, _as_file(_pem(key)) as key_file:
+        context.load_cert_chain(certificate_file, key_file)
     return context
+
+
+@contextmanager
+def _as_file(data: bytes) -> Iterator[str]:
+    """The path of a pipe with it. `ssl` reads files only, and a full disk must not stop a renewal."""
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as file:
+            file.write(data)  # less than the one page that every pipe holds
+        yield f"/proc/self/fd/{reading}"
 
 
 def _builder(
