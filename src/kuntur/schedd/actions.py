@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Literal
 
-from kuntur.classad import AdText, ClassAd, parse, unparse
+from kuntur.classad import AdText, ClassAd, is_true, parse, unparse
 from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
 from kuntur.schedd import attributes
+from kuntur.schedd.effects import Note
 from kuntur.schedd.factories import Factories
 from kuntur.schedd.lifecycle import Lifecycle, has_just_completed
 from kuntur.schedd.model import ACTIVE, Cluster, Job
@@ -146,6 +147,29 @@ class Actions:
         if job.run:
             self._shadows.tell(job, Edit(job.run.claim, job.run_id, changes))
         self._lifecycle.edit(job, changes, now)
+
+    def remove_followers(self, now: Now) -> None:
+        while self._lifecycle._leaders:
+            self._remove_followers(*self._lifecycle._leaders.pop(), now)
+
+    def _remove_followers(self, leader: Job, condition: str, now: Now) -> None:
+        """As a workflow's nodes follow the workflow's own job."""
+        try:
+            follows = parse(condition, old=True)
+        except KunturError as error:
+            self._queue.effects.append(
+                Note(f"({leader}) OtherJobRemoveRequirements is faulty: {error.cause}")
+            )
+            return
+        reason = f"job {leader} was removed, and its OtherJobRemoveRequirements is {condition}"
+        for cluster in [one for one in self._queue.clusters.values() if one.owner == leader.cluster.owner]:
+            if cluster.unborn and is_true(follows.evaluate(cluster.ad)):
+                cluster.cancel_unborn()
+                self._queue.touch_unborn(cluster)
+            for job in list(cluster.jobs.values()):
+                is_over = job.status == Status.REMOVED or has_just_completed(job, now)
+                if not is_over and is_true(follows.evaluate(job.ad)):
+                    self._lifecycle.remove(job, reason, now)
 
     def _each(
         self,

@@ -100,6 +100,7 @@ class ScheddCore:
 
     def advance(self, now: Now) -> None:
         self.shadows.on_time(now)
+        self.actions.remove_followers(now)
         self._lifecycle.on_time(now)
         self.journal.on_time(now.steady)
         self._factories.advance(now)
