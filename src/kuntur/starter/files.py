@@ -94,14 +94,18 @@ def save_checkpoint(run: Run) -> None:
         _transfer(run, run.sandbox.save_checkpoint)
 
 
+def return_captures(run: Run) -> None:
+    if run.sandbox and run.captures:
+        _transfer(run, run.sandbox.return_captures)
+
+
 def stage_out(run: Run) -> None:
     """Bring back as much as the way in which the run ended calls for."""
     sandbox = run.sandbox
     if sandbox is None:
         return
     if run.failure:
-        if run.captures:
-            _transfer(run, sandbox.return_captures)
+        return_captures(run)
     elif run.evicted:
         if run.has_exited:
             _transfer(run, sandbox.evicted)

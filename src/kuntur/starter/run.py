@@ -11,7 +11,7 @@ from kuntur.starter.accounts import Account
 from kuntur.starter.messages import Evict, Launch
 from kuntur.starter.settings import Settings
 from kuntur.starter.usage import Usage
-from kuntur.wire.messages.runs import Failure
+from kuntur.wire.messages.runs import Cause, Failure
 
 if TYPE_CHECKING:
     from kuntur.starter.meter import Meter
@@ -81,6 +81,7 @@ class Run:
         self.eviction: Evict | None = None
         self.evicted = False  # the eviction came before the run had a result
         self.abandoned = ""  # why there is no time for anything more, not even the clean-up
+        self.is_returning_captures = False  # after a stop, within a time limit of its own
         self.suspended = False
         self.checkpoint_asked = False
 
@@ -91,6 +92,10 @@ class Run:
     @property
     def succeeded(self) -> bool:
         return self.exit_code == self.job.get_int("JobSuccessExitCode", 0)
+
+    @property
+    def is_held_or_removed(self) -> bool:
+        return self.eviction is not None and self.eviction.cause is not Cause.VACATE
 
     def number(self, attribute: str, default: float) -> float:
         return self.job.get_float(attribute, default, self.slot)

@@ -22,6 +22,7 @@ class Settings(Record, frozen=True):
     update_interval: float
     limit_interval: float
     cleanup_grace: float
+    output_grace: float
     exit_timeout: float
     enforce_memory: bool
     enforce_disk: bool
@@ -65,6 +66,7 @@ def read_settings(config: Config) -> Settings:
         update_interval=max(config.get_float("STARTER_UPDATE_INTERVAL"), _SHORTEST_INTERVAL),
         limit_interval=max(config.get_float("STARTER_LIMIT_INTERVAL"), _SHORTEST_INTERVAL),
         cleanup_grace=config.get_float("STARTER_CLEANUP_GRACE"),
+        output_grace=config.get_float("STARTER_OUTPUT_GRACE"),
         exit_timeout=config.get_float("STARTER_EXIT_TIMEOUT"),
         enforce_memory=policy == "hard",
         enforce_disk=config.get_bool("STARTD_ENFORCE_DISK_LIMITS"),

@@ -67,6 +67,7 @@ STEPS: tuple[Step, ...] = (
 )
 CLEAN_UP: Step = ("cleanup", commands.clean_up)
 STAGE_OUT: Step = ("stage-out", lambda run, claim: files.stage_out(run))
+RETURN_CAPTURES: Step = ("stage-out", lambda run, claim: files.return_captures(run))
 
 
 def perform(run: Run, claim: Claim) -> Ended:
@@ -77,7 +78,9 @@ def perform(run: Run, claim: Claim) -> Ended:
         _clean_up(run, claim)
     if not run.abandoned:
         _take(STAGE_OUT, run, claim)
-    if run.failure or not (run.evicted or run.succeeded):
+    if run.evicted or run.abandoned:
+        _return_captures(run, claim)
+    if run.failure or run.is_held_or_removed or not (run.evicted or run.succeeded):
         _keep_stderr(run)
     if not _remove_scratch(run, claim) or claim.watch.has_strays:
         claim.is_soiled = True
@@ -133,6 +136,19 @@ def _clean_up(run: Run, claim: Claim) -> None:
     _take(CLEAN_UP, run, claim)
     if grace_ends < math.inf:
         run.grace_ends = grace_ends
+
+
+def _return_captures(run: Run, claim: Claim) -> None:
+    """Stdout and stderr may tell why a job had to be stopped, so they return even if it had no grace."""
+    if not (run.is_held_or_removed or run.failure) or not run.sandbox or run.sandbox.captures_returned:
+        return
+    if claim.watch.channel.closed or steady() >= run.lease_ends:
+        return  # the job may soon run elsewhere
+    abandoned, run.abandoned, run.is_returning_captures = run.abandoned, "", True
+    run.grace_ends = steady() + run.settings.output_grace
+    if not _take(RETURN_CAPTURES, run, claim):
+        write_log(run.settings, f"job {run.id}: its stdout and stderr could not be returned in full")
+    run.abandoned = abandoned
 
 
 def _keep_stderr(run: Run) -> None:

@@ -228,6 +228,8 @@ class Watch:
         first = run.eviction is None
         if first or order.cause is not Cause.VACATE:
             run.eviction = order
+        if run.is_returning_captures:
+            return
         if order.grace <= 0:
             run.abandoned = order.reason or "it was killed without grace"
             return

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from kuntur.jobs.codes import HoldCode
@@ -13,7 +13,8 @@ from kuntur.transfer import inbound, outbound, remote_checkpoint
 from kuntur.transfer.cache import Cache
 from kuntur.transfer.conversation import Conversation
 from kuntur.transfer.errors import TransferError, scratch_error
-from kuntur.transfer.listing import Found
+from kuntur.transfer.landing import create
+from kuntur.transfer.listing import Found, open_file
 from kuntur.transfer.outputs import Outputs
 from kuntur.transfer.rules import CAPTURES, NULL, JobFiles, base_name, is_url, output_occasion, split_list
 from kuntur.transfer.session import Session
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from kuntur.classad import ClassAd
     from kuntur.client.connection import Endpoint
     from kuntur.config import Config
+
+LONG_CAPTURE_BYTES = 4 << 20
+CAPTURE_END_BYTES = 256 << 10
 
 
 class Transfers:
@@ -59,6 +63,7 @@ class Sandbox:
     def __init__(self, job: ClassAd, scratch: str, session: Session, cache: Cache, urls: Urls) -> None:
         self.bytes_in = 0
         self.bytes_out = 0
+        self.captures_returned = False
         self._job = job
         self._scratch = scratch
         self._session = session
@@ -134,16 +139,36 @@ class Sandbox:
                 raise failure
 
     def return_captures(self) -> None:
+        """For a run that failed or was stopped. Time may be short, so the end of a long file goes ahead."""
         with self._failing_as(HoldCode.OUTPUT_TRANSFER, "Transfer output files"):
+            if any(found.size > LONG_CAPTURE_BYTES for found in self._outputs.captures()):
+                self._send_ends(LONG_CAPTURE_BYTES)
             self._deliver([])
 
     def _deliver(self, files: list[Found]) -> None:
-        """Captures go first, so that they arrive even if another file cannot."""
+        """Captures go first, shortest foremost, so that they arrive even if another file cannot."""
         for stream in self._streams:
             stream.finish()
             self.bytes_out += stream.offset
+        try:
+            self._send([*_by_size(self._outputs.captures()), *files])
+        except TransferError as error:
+            if error.hold_code == HoldCode.OUTPUT_TOO_LARGE and files:
+                self._deliver([])  # to learn whether the captures alone are over the limit
+            elif error.hold_code == HoldCode.OUTPUT_TOO_LARGE:
+                self._send_ends(CAPTURE_END_BYTES)
+            raise
+        self.captures_returned = True
+
+    def _send_ends(self, longest: int) -> None:
+        """The captures, with only the ends of those over `longest` bytes. A failure here hides no other."""
+        with suppress(OSError, TransferError):
+            captures = self._outputs.captures()
+            self._send(_by_size(_end_of(found) if found.size > longest else found for found in captures))
+
+    def _send(self, files: list[Found]) -> None:
         home, away = [], []
-        for found in (*self._outputs.captures(), *files):
+        for found in files:
             if found.name in self._rules.streamed:
                 continue
             if not is_url(destination := self._rules.destination(found.name)):
@@ -198,3 +223,17 @@ class Sandbox:
             error.hold_code = error.hold_code or int(hold_code)
             error.cause = f"{what} failure: {error.cause}"
             raise
+
+
+def _by_size(files: Iterable[Found]) -> list[Found]:
+    return sorted(files, key=lambda found: found.size)
+
+
+def _end_of(capture: Found) -> Found:
+    """A copy of its end, which says that it is one."""
+    skipped, path = capture.size - CAPTURE_END_BYTES, f"{capture.path}.end"
+    with open(open_file(capture.path)[0], "rb") as whole, open(create(path, 0o600), "wb") as end:
+        whole.seek(skipped)
+        note = f"[Kuntur: the first {skipped} bytes of this file have not come back]\n"
+        size = end.write(note.encode() + whole.read(CAPTURE_END_BYTES))
+    return capture._replace(path=path, size=size)

@@ -21,6 +21,7 @@ KNOBS: tuple[Knob, ...] = (
     ("STARTD_ENFORCE_DISK_LIMITS", "bool", "false", "Whether a job over its slot's disk space is held"),
     ("STARTER_LIMIT_INTERVAL", "float", "1", "Seconds between measurements of a job with an enforced limit"),
     ("STARTER_CLEANUP_GRACE", "float", "30", "Seconds for the clean-up of a job that was stopped"),
+    ("STARTER_OUTPUT_GRACE", "float", "20", "Seconds to return a held or removed job's stdout and stderr"),
     ("STARTER_EXIT_TIMEOUT", "float", "15", "Seconds for a starter to leave when told, before it is killed"),
     ("SINGULARITY", "path", "apptainer", "The Apptainer program; empty turns containers off"),
     ("SINGULARITY_BIND_EXPR", "expr", None, "Folders to show in containers, as SOURCE[:TARGET[:ro]] ..."),
