@@ -13,6 +13,7 @@ _STAYS = re.compile(
     r"|(hold|release|remove|vacate)reason\w*|failure(phase|blame|reason)|failedonstartds|stderrtail"
     r"|num(job\w+|shadowstarts|(system)?holds\w*|vacates|failedtries|ckpts|pids|restarts)|checkpointnumber"
     r"|job(current\w+|(last)?startdate|runcount|pid)|shadowbday|currenthosts|completiondate|totalsuspensions"
+    r"|wallclockcheckpoint|joblastcheckpointtime|uncommittedsuspensiontime|numfulldisks"
     r"|remote(host|slotid|usercpu|syscpu|wallclocktime)|(cumulative|committed)\w*(time|cpu)|\w+provisioned"
     r"|exit(code|signal|bysignal|status)|match_exp_\w+|machineattr\w+|stage(in|out)(start|finish)|spoolofjob"
     r"|userlog|dagman\w+|dagnodename|otherjobremoverequirements|leavejobinqueue|cron(minute|hour|day\w+|month)"

@@ -6,19 +6,19 @@ import heapq
 from collections.abc import Callable
 from itertools import count
 
-from kuntur.classad import AdText, ClassAd, is_true, parse, quote
-from kuntur.daemon.clock import Now
+from kuntur.classad import AdText, ClassAd, parse
+from kuntur.daemon.clock import ClockSteps, Now
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status
-from kuntur.schedd import cron
+from kuntur.schedd import cron, run_time
 from kuntur.schedd.classes import JobClasses
 from kuntur.schedd.effects import Note
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.model import ACTIVE, FINISHED, Job
 from kuntur.schedd.policy import Policy, Verdict, duration_limit
 from kuntur.schedd.queue import Queue
-from kuntur.schedd.records import MAX_REASON_CHARACTERS, count_hold, note_failure
+from kuntur.schedd.records import MAX_REASON_CHARACTERS, note_failure, note_hold, note_release
 from kuntur.wire.messages.runs import Cause, Failure
 
 DEFAULT_PREPARATION_SECONDS = 300
@@ -36,6 +36,9 @@ class Lifecycle:
         send_stop: Callable[[Job], None],
     ) -> None:
         self.policy = policy
+        # Runs that may have ended within their limits, as during a restart. No policy acts until it is known.
+        self.unconfirmed: set[Job] = set()
+        self._clock: ClockSteps | None = None
         self._queue, self._classes, self._journal, self._send_stop = queue, classes, journal, send_stop
         self._alarms: list[tuple[float, int, Job]] = []  # by wall time
         self._alarm_of: dict[Job, float] = {}
@@ -49,12 +52,15 @@ class Lifecycle:
 
     def place(self, job: Job, now: Now, *, may_release: bool = False) -> None:
         """Put a job where its ad says it belongs. It follows every change, and does no harm when repeated."""
+        self.follow_clock(now)
         self._classes.discard(job)
+        if job in self.unconfirmed:
+            return
         if job.status in FINISHED and not job.run and not job.ad.get_bool("LeaveJobInQueue", False):
             self.leave_if_logged(job)
             return
         if job.status in FINISHED or self.policy.governs(job):
-            if self._obey(job, self.policy.periodic(job, may_release=may_release), now):
+            if self.obey(job, self.policy.periodic(job, now.wall, may_release=may_release), now):
                 return
             self._watch(job, now)
         if job.status == Status.IDLE and not job.run:
@@ -65,9 +71,27 @@ class Lifecycle:
         elif job.status in ACTIVE and (limit := duration_limit(job)):
             if now.wall >= limit[0]:
                 note_failure(job.ad, Failure("run", "job", limit[1].reason))
-                self._obey(job, limit[1], now)
+                self.obey(job, limit[1], now)
             else:
                 self._set_alarm(job, limit[0])
+
+    def follow_clock(self, now: Now) -> None:
+        """Move the dates that durations are taken from, if the clock was set. It precedes any new date."""
+        self._clock = self._clock or ClockSteps(now)
+        if not (step := self._clock.take(now)):
+            return
+        self._queue.effects.append(Note(f"the clock was set by {step:+} s; run times are unaffected"))
+        timed = {*self._watched, *self._reviewing}
+        for cluster in self._queue.clusters.values():
+            for job in [job for job in cluster.jobs.values() if job.run or job in timed]:
+                run_time.shift_dates(job.ad, step)
+                self._queue.touch(job)
+                if job.status in ACTIVE and (limit := duration_limit(job)):
+                    self._set_alarm(job, limit[0])
+
+    def set_status(self, job: Job, status: Status, now: Now) -> None:
+        self.follow_clock(now)
+        self._queue.set_status(job, status, now.wall)
 
     def review_later(self, job: Job, now: Now) -> None:
         """For a change that no `place` follows, or a rule that does not read the clock would never see it."""
@@ -75,7 +99,7 @@ class Lifecycle:
             self._watch(job, now)
 
     def requeue(self, job: Job, now: Now, rest: float = 0) -> None:
-        self._queue.set_status(job, Status.IDLE, now.wall)
+        self.set_status(job, Status.IDLE, now)
         if rest:
             self._resting.add(job)
             heapq.heappush(self._rest_ends, (now.steady + rest, next(self._alarm_numbers), job))
@@ -95,24 +119,14 @@ class Lifecycle:
     def hold(self, job: Job, reason: str, code: int, subcode: int, now: Now) -> None:
         self.stop_run(job, Cause.HOLD, now)
         reason = reason[:MAX_REASON_CHARACTERS]
-        job.ad.update(
-            {"HoldReason": quote(reason), "HoldReasonCode": f"{code:d}", "HoldReasonSubCode": str(subcode)}
-        )
-        job.retire_attribute("ReleaseReason")
-        job.add("NumHolds")
-        count_hold(job.ad, code)
-        if code not in (HoldCode.USER_REQUEST, HoldCode.JOB_POLICY):
-            job.add("NumSystemHolds")
-        self._queue.set_status(job, Status.HELD, now.wall)
+        note_hold(job, reason, code, subcode)
+        self.set_status(job, Status.HELD, now)
         self._journal.record(job, Event.HOLD, now.wall)
         self._queue.effects.append(Note(f"({job}) held: {reason}"))
         self.place(job, now)
 
     def release(self, job: Job, reason: str, now: Now) -> None:
-        for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
-            job.retire_attribute(name)
-        job.unset("NumFailedTries")
-        job.ad.set("ReleaseReason", reason[:MAX_REASON_CHARACTERS])
+        note_release(job, reason)
         self._journal.record(job, Event.RELEASE, now.wall)
         self.requeue(job, now)
 
@@ -120,7 +134,7 @@ class Lifecycle:
         had_ended = job.status == Status.COMPLETED
         self.stop_run(job, Cause.REMOVE, now)
         job.ad.set("RemoveReason", reason[:MAX_REASON_CHARACTERS])
-        self._queue.set_status(job, Status.REMOVED, now.wall)
+        self.set_status(job, Status.REMOVED, now)
         if not job.run and not had_ended:
             self._journal.record(job, Event.ABORT, now.wall)
         self._queue.effects.append(Note(f"({job}) removed: {reason}"))
@@ -129,8 +143,8 @@ class Lifecycle:
             self._leaders.append((job, followers))
 
     def complete(self, job: Job, now: Now) -> None:
+        self.set_status(job, Status.COMPLETED, now)
         job.ad.set("CompletionDate", int(now.wall))
-        self._queue.set_status(job, Status.COMPLETED, now.wall)
         self._journal.record(job, Event.TERMINATE, now.wall)
         self.place(job, now)
 
@@ -150,6 +164,7 @@ class Lifecycle:
     def disown(self, job: Job, now: Now) -> None:
         """End a run that was in another's hands, with nothing to account for."""
         job.run = None
+        self.unconfirmed.discard(job)
         self._queue.touch(job)
         if job.status == Status.REMOVED:
             self._journal.record(job, Event.ABORT, now.wall)
@@ -176,9 +191,12 @@ class Lifecycle:
             table.pop(job, None)
         self._queue.move_to_history(job)
 
+    def take_leader(self) -> tuple[Job, str] | None:
+        """A job just removed, with its OtherJobRemoveRequirements."""
+        return self._leaders.pop() if self._leaders else None
+
     def on_time(self, now: Now) -> None:
-        while self._leaders:
-            self._remove_followers(*self._leaders.pop(), now)
+        self.follow_clock(now)
         while self._rest_ends and self._rest_ends[0][0] <= now.steady:
             self._resting.discard(job := heapq.heappop(self._rest_ends)[2])
             if job.queued:
@@ -205,31 +223,12 @@ class Lifecycle:
             )  # the wall clock may be reset
         return min(deadlines, default=None)
 
-    def _remove_followers(self, leader: Job, condition: str, now: Now) -> None:
-        """As a workflow's nodes follow the workflow's own job."""
-        try:
-            follows = parse(condition, old=True)
-        except KunturError as error:
-            self._queue.effects.append(
-                Note(f"({leader}) OtherJobRemoveRequirements is faulty: {error.cause}")
-            )
-            return
-        reason = f"job {leader} was removed, and its OtherJobRemoveRequirements is {condition}"
-        for cluster in [one for one in self._queue.clusters.values() if one.owner == leader.cluster.owner]:
-            if cluster.unborn and is_true(follows.evaluate(cluster.ad)):
-                cluster.cancel_unborn()
-                self._queue.touch_unborn(cluster)
-            for job in list(cluster.jobs.values()):
-                is_over = job.status == Status.REMOVED or has_just_completed(job, now)
-                if not is_over and is_true(follows.evaluate(job.ad)):
-                    self.remove(job, reason, now)
-
     def _review(self, job: Job, now: Now) -> None:
-        if not job.queued:
+        if not job.queued or job in self.unconfirmed:
             return
         if job.status in FINISHED:
             self.leave_if_logged(job)
-        if not job.queued or self._obey(job, self.policy.periodic(job, may_release=True), now):
+        if not job.queued or self.obey(job, self.policy.periodic(job, now.wall, may_release=True), now):
             return
         if self.policy.reads_clock(job):
             self._watch(job, now)
@@ -239,7 +238,7 @@ class Lifecycle:
         if self._next_review is None:
             self._next_review = now.steady + self.policy.interval
 
-    def _obey(self, job: Job, verdict: Verdict | None, now: Now) -> bool:
+    def obey(self, job: Job, verdict: Verdict | None, now: Now) -> bool:
         """Whether the job's status changed."""
         if verdict is None:
             return False
@@ -301,7 +300,7 @@ def has_just_completed(job: Job, now: Now) -> bool:
     """Whoever has read its last event takes it to be gone, and a removal would spoil its record."""
     if job.status != Status.COMPLETED or job.ad.get_bool("LeaveJobInQueue", False):
         return False
-    return now.wall < job.ad.get_int("CompletionDate", 0) + LEAVING_SECONDS
+    return abs(now.wall - job.ad.get_int("CompletionDate", 0)) < LEAVING_SECONDS
 
 
 def _fixed_deferral_time(ad: ClassAd) -> int | None:

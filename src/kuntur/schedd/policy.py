@@ -8,14 +8,11 @@ from typing import NamedTuple
 from kuntur.classad import ClassAd, Expr, is_true, parse, references
 from kuntur.config import Config
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.schedd import run_time
 from kuntur.schedd.model import ACTIVE, FINISHED, Job
 
 ACTIONS = ("hold", "remove", "release", "vacate")
 JOB_RULES = {action: f"Periodic{action.title()}" for action in ACTIONS}
-DURATION_LIMITS = (
-    ("AllowedJobDuration", "JobCurrentStartDate", "job", HoldCode.JOB_TOO_LONG),
-    ("AllowedExecuteDuration", "JobCurrentStartExecutingDate", "execute", HoldCode.EXECUTION_TOO_LONG),
-)
 
 
 class Verdict(NamedTuple):
@@ -50,6 +47,8 @@ class Policy:
 
     def reads_clock(self, job: Job) -> bool:
         """Whether a verdict can change while the job's ad does not."""
+        if job.run:
+            return True  # its run time grows
         names = [*JOB_RULES.values(), "LeaveJobInQueue"]
         for condition in self._conditions:
             if condition.volatile:
@@ -57,13 +56,24 @@ class Policy:
             names += [name for _, name in condition.references]
         return references(job.ad, names).volatile
 
-    def periodic(self, job: Job, *, may_release: bool) -> Verdict | None:
-        for action in _applicable(job, may_release):
-            if verdict := _own_verdict(job.ad, action, JOB_RULES[action]):
+    def periodic(self, job: Job, wall: float, *, may_release: bool) -> Verdict | None:
+        return self._first_verdict(run_time.up_to_date(job, wall), _applicable(job, may_release))
+
+    def at_exit(self, job: Job, seconds_ago: int) -> Verdict | None:
+        """The last look at a run, so that what becomes of it does not depend on when the others fell."""
+        ad = job.ad
+        if seconds_ago:
+            run_time.shift_dates(ad := ad.copy(), seconds_ago)  # time() less a date is what it was then
+        verdict = self._first_verdict(ad, ("hold", "remove")) if self.governs(job) else None
+        return verdict or on_exit(ad)
+
+    def _first_verdict(self, ad: ClassAd, actions: tuple[str, ...]) -> Verdict | None:
+        for action in actions:
+            if verdict := _own_verdict(ad, action, JOB_RULES[action]):
                 return verdict
             for rule in self._system[action]:
-                if is_true(rule.condition.evaluate(job.ad)):
-                    return _system_verdict(job.ad, action, rule)
+                if is_true(rule.condition.evaluate(ad)):
+                    return _system_verdict(ad, action, rule)
         return None
 
 
@@ -81,17 +91,21 @@ def on_exit(ad: ClassAd) -> Verdict | None:
 
 def duration_limit(job: Job) -> tuple[float, Verdict] | None:
     """The wall time at which a running job has run too long."""
-    limits = []
-    for limit_name, start_name, what, code in DURATION_LIMITS:
-        if (limit := job.ad.get_int(limit_name)) is not None and (
-            start := job.ad.get_int(start_name)
-        ) is not None:
-            days, hours, minutes = limit // 86400, limit // 3600 % 24, limit // 60 % 60
-            reason = (
-                f"The job exceeded allowed {what} duration of {days}+{hours:02}:{minutes:02}:{limit % 60:02}"
-            )
-            limits.append((start + limit + 1.0, Verdict("hold", reason, code)))  # the start was rounded down
+    ad, limits = job.ad, []
+    if (limit := ad.get_int("AllowedJobDuration")) is not None:
+        limits.append(_deadline(ad.get_int("JobCurrentStartDate", 0), limit, "job", HoldCode.JOB_TOO_LONG))
+    if (limit := ad.get_int("AllowedExecuteDuration")) is not None:
+        start = ad.get_int("JobCurrentStartExecutingDate")
+        if start is not None and not ad.get_int("JobCurrentStartTransferOutputDate"):
+            start = max(start, ad.get_int("JobLastCheckpointTime", 0))
+            limits.append(_deadline(start, limit, "execute", HoldCode.EXECUTION_TOO_LONG))
     return min(limits, default=None)
+
+
+def _deadline(start: int, limit: int, what: str, code: HoldCode) -> tuple[float, Verdict]:
+    days, hours, minutes = limit // 86400, limit // 3600 % 24, limit // 60 % 60
+    reason = f"The job exceeded allowed {what} duration of {days}+{hours:02}:{minutes:02}:{limit % 60:02}"
+    return start + limit + 1.0, Verdict("hold", reason, code)  # the start was rounded down
 
 
 def more_memory(ad: ClassAd) -> int | None:

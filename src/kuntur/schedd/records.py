@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from kuntur.classad import ClassAd, unparse
+from kuntur.classad import ClassAd, quote, unparse
+from kuntur.jobs.codes import HoldCode
+from kuntur.schedd.model import Job
 from kuntur.wire.messages.runs import Failure
 
 MAX_REASON_CHARACTERS = 4096
@@ -37,6 +39,24 @@ HOLD_NAMES = {
     46: "JobDurationExceeded",
     47: "JobExecuteExceeded",
 }
+
+
+def note_hold(job: Job, reason: str, code: int, subcode: int) -> None:
+    """What this and `note_release` read is listed in actions.READ_BY_ACTIONS."""
+    text = quote(reason[:MAX_REASON_CHARACTERS])
+    job.ad.update({"HoldReason": text, "HoldReasonCode": f"{code:d}", "HoldReasonSubCode": str(subcode)})
+    job.retire_attribute("ReleaseReason")
+    job.add("NumHolds")
+    count_hold(job.ad, code)
+    if code not in (HoldCode.USER_REQUEST, HoldCode.JOB_POLICY):
+        job.add("NumSystemHolds")
+
+
+def note_release(job: Job, reason: str) -> None:
+    for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
+        job.retire_attribute(name)
+    job.unset("NumFailedTries")
+    job.ad.set("ReleaseReason", reason[:MAX_REASON_CHARACTERS])
 
 
 def count_hold(ad: ClassAd, code: int) -> None:

@@ -6,8 +6,8 @@ from kuntur.classad import AdText, ClassAd, quote
 from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status
-from kuntur.schedd import policy
-from kuntur.schedd.attributes import reportable, sendable
+from kuntur.schedd import policy, run_time
+from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Note, ToCollector
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
@@ -15,7 +15,7 @@ from kuntur.schedd.model import ACTIVE, Job, Run
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.records import FAILURE_ATTRIBUTES, MAX_REASON_CHARACTERS, note_failure
 from kuntur.wire.messages.pool import Blame
-from kuntur.wire.messages.runs import Ended, Failure, Outcome
+from kuntur.wire.messages.runs import Elapsed, Ended, Failure, Outcome
 
 MAX_TRIES = 3
 RETRY_REST_SECONDS = 0.5
@@ -29,10 +29,11 @@ class Runs:
         self._queue, self._journal, self._lifecycle = queue, journal, lifecycle
 
     def begin(self, job: Job, run: Run, about_slot: AdText, now: Now) -> None:
+        self._lifecycle.follow_clock(now)
         ad, wall = job.ad, str(int(now.wall))
-        if run.attempt > 1:
+        if run.attempt > 1 or (run.delegate and "JobStartDate" in ad):
             ad.set_text("JobLastStartDate", ad.text("JobCurrentStartDate") or wall)
-            for name in LAST_RUN:
+            for name in (*LAST_RUN, *run_time.OF_ONE_RUN):
                 job.unset(name)
             for name in FAILURE_ATTRIBUTES:
                 job.retire_attribute(name)
@@ -46,15 +47,34 @@ class Runs:
         )
         ad.update({"NumShadowStarts": attempt, "JobRunCount": attempt, "NumJobMatches": attempt})
         job.run = run
-        self._queue.set_status(job, Status.RUNNING, now.wall)
+        self._lifecycle.set_status(job, Status.RUNNING, now)
 
-    def on_started(self, job: Job, attributes: AdText, now: Now) -> None:
+    def await_word(self, job: Job) -> None:
+        if run_time.is_counting(job):
+            self._lifecycle.unconfirmed.add(job)
+
+    def confirm(self, job: Job, now: Now) -> None:
+        """The run is still going."""
+        if job in self._lifecycle.unconfirmed:
+            self._lifecycle.unconfirmed.remove(job)
+            self._queue.touch(job)
+            self._lifecycle.place(job, now)
+
+    def on_elapsed(self, job: Job, report: Elapsed, now: Now) -> None:
+        self._lifecycle.follow_clock(now)
+        run_time.correct(job, report, now.wall, after_restart=job in self._lifecycle.unconfirmed)
+        self._queue.touch(job)
+        if not report.is_over:
+            self.confirm(job, now)
+
+    def on_started(self, job: Job, attributes: AdText, now: Now, seconds_ago: int = 0) -> None:
         assert job.run is not None
         if job.run.started:
             return
         job.run.started = True
-        job.ad.update(reportable(attributes))
-        job.ad.set("JobCurrentStartExecutingDate", int(now.wall))
+        self._lifecycle.follow_clock(now)
+        run_time.take_report(job, attributes, now.wall)
+        job.ad.set("JobCurrentStartExecutingDate", int(now.wall) - run_time.clamp(seconds_ago, now.wall))
         job.add("NumJobStarts")
         self._queue.touch(job)
         if job.status in ACTIVE:
@@ -63,7 +83,9 @@ class Runs:
 
     def on_progress(self, job: Job, attributes: AdText, now: Now) -> None:
         memory = job.ad.get_int("MemoryUsage", 0)
-        job.ad.update(reportable(attributes))
+        self._lifecycle.follow_clock(now)
+        run_time.take_report(job, attributes, now.wall)
+        job.ad.set("WallClockCheckpoint", run_time.seconds_run(job, now.wall))
         self._queue.touch(job)
         if job.status in ACTIVE:
             if job.ad.get_int("MemoryUsage", 0) > memory:
@@ -73,12 +95,12 @@ class Runs:
     def on_paused(self, job: Job, suspended: bool, now: Now) -> None:
         if job.status != (Status.RUNNING if suspended else Status.SUSPENDED):
             return
+        self._lifecycle.set_status(job, Status.SUSPENDED if suspended else Status.RUNNING, now)
         if suspended:
             job.add("TotalSuspensions")
             job.ad.set("LastSuspensionTime", int(now.wall))
         else:
-            self._end_suspension(job, now)
-        self._queue.set_status(job, Status.SUSPENDED if suspended else Status.RUNNING, now.wall)
+            run_time.end_suspension(job, now.wall)
         self._journal.record(job, Event.SUSPEND if suspended else Event.RESUME, now.wall)
         self._lifecycle.place(job, now)
 
@@ -87,13 +109,18 @@ class Runs:
         assert job.run is not None
         if job.status in ACTIVE and job.run.started:
             note_failure(job.ad, Failure("run", "network" if silent else "machine", reason))
-        self.on_ended(job, Ended(job.run.claim, job.run_id, Outcome.EVICTED, reason=reason), now)
+        ago = 0
+        if job in self._lifecycle.unconfirmed:  # it counts up to the last word from before the restart
+            ago = run_time.seconds_run(job, now.wall) - job.ad.get_int("WallClockCheckpoint", 0)
+            run_time.end_suspension(job, now.wall - ago)
+        lost = Ended(job.run.claim, job.run_id, Outcome.EVICTED, reason=reason, seconds_ago=ago)
+        self.on_ended(job, lost, now)
 
     def on_ended(self, job: Job, report: Ended, now: Now) -> None:
         run = job.run
         assert run is not None
+        self.account(job, report, now)
         job.run = None
-        self._account(job, report, now)
         self._queue.effects.append(Note(f"({job}) run {run.attempt} on {run.startd} {_ending(report)}", True))
         if job.status not in ACTIVE:
             if job.status == Status.REMOVED:
@@ -113,31 +140,21 @@ class Runs:
                 job, now, REFUSAL_REST_SECONDS if report.outcome is Outcome.REFUSED else 0
             )
 
-    def _account(self, job: Job, report: Ended, now: Now) -> None:
-        ad = job.ad
-        ad.update(reportable(report.attributes))
-        if ad.get_int("LastSuspensionTime", 0):
-            self._end_suspension(job, now)
-        seconds = float(max(0, int(now.wall) - ad.get_int("JobCurrentStartDate", 0)))
-        ad.set("LastRemoteWallClockTime", seconds)
-        job.add("RemoteWallClockTime", seconds)
-        job.add("CumulativeSlotTime", seconds * ad.get_float("CpusProvisioned", 1.0))
-        for name in ("RemoteUserCpu", "RemoteSysCpu"):
-            job.add(f"Cumulative{name}", ad.get_float(name, 0.0))
-        if report.outcome is Outcome.EXITED:
-            job.add("CommittedTime", int(seconds))
+    def account(self, job: Job, report: Ended, now: Now) -> None:
+        """Add what a run has used to its job."""
+        self._lifecycle.follow_clock(now)
+        self._lifecycle.unconfirmed.discard(job)
+        ad, ended_at = job.ad, now.wall - run_time.clamp(report.seconds_ago, now.wall)
+        run_time.take_report(job, report.attributes, ended_at)
+        seconds = run_time.seconds_run(job, ended_at)
+        run_time.close(job, seconds, now.wall, is_committed=report.outcome is Outcome.EXITED)
         if report.signal is not None:
             ad.update({"ExitBySignal": "true", "ExitSignal": str(report.signal)})
         elif report.exit_code is not None:
             ad.update({"ExitBySignal": "false", "ExitCode": str(report.exit_code)})
         job.retire_attribute("RemoteHost")
-        ad.delete("ShadowBday")
         ad.set_text("CurrentHosts", "0")
         self._queue.touch(job)
-
-    def _end_suspension(self, job: Job, now: Now) -> None:
-        job.add("CumulativeSuspensionTime", max(0, int(now.wall) - job.ad.get_int("LastSuspensionTime", 0)))
-        job.ad.set("LastSuspensionTime", 0)
 
     def _exited(self, job: Job, run: Run, report: Ended, now: Now) -> None:
         job.add("NumJobCompletions")
@@ -149,11 +166,15 @@ class Runs:
             note_failure(job.ad, Failure("run", "job", f"exited with code {report.exit_code}"))
         elif report.failure:
             note_failure(job.ad, report.failure)
-        verdict = policy.on_exit(job.ad)
+        ago = run_time.clamp(report.seconds_ago, now.wall)
+        verdict = self._lifecycle.policy.at_exit(job, ago)
+        if (limit := policy.duration_limit(job)) and now.wall - ago >= limit[0]:
+            note_failure(job.ad, Failure("run", "job", limit[1].reason))  # the end was heard of late
+            verdict = limit[1]
         if verdict is None:
             self._lifecycle.complete(job, now)
-        elif verdict.action == "hold":
-            self._lifecycle.hold(job, verdict.reason, verdict.code, verdict.subcode, now)
+        elif verdict.action != "rerun":
+            self._lifecycle.obey(job, verdict, now)
         else:
             self._journal.record(job, Event.EVICT, now.wall, reason=verdict.reason, requeued=True)
             self._lifecycle.requeue(job, now)

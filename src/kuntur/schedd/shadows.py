@@ -95,6 +95,7 @@ class Shadows:
         """A run that was under way when the schedd last stopped. Its machine gets a whole lease to return."""
         run = job.run
         assert run is not None
+        self._runs.await_word(job)
         if not run.incarnation:
             self._runs.on_lost(job, "it ran on the access point, and the schedd was restarted", now)
             return
@@ -331,6 +332,8 @@ class Shadows:
             self._expect_by(_lease_end(machine, run))
         if "AllowedJobDuration" in ad:
             self._lifecycle.place(job, now)
+        else:
+            self._lifecycle.review_later(job, now)  # its inputs may never arrive
         return True
 
     def _release(self, claim: Claim) -> None:

@@ -67,6 +67,9 @@ def run_program(run: Run, claim: Claim) -> None:
         _store_checkpoint(run, claim, checkpoints)
         if run.eviction:
             raise Interrupted
+    if "AllowedExecuteDuration" in run.job:  # which does not cover the clean-up or the output's transfer
+        run.attributes["JobCurrentStartTransferOutputDate"] = str(int(time.time()))
+        claim.watch.send(Progress(run.claim, run.id, run.usage.attributes() | run.attributes))
     if run.exit_code == _COMMAND_NOT_FOUND and is_crlf_script(run, _absolute(run, path)):
         run.phase = "launch"
         raise Failed("job", f"Failed to execute '{path}'. {CRLF_REMEDY}", HoldCode.CANNOT_START, errno.ENOENT)

@@ -21,7 +21,7 @@ from kuntur.federation.backends.parcel import SCRIPT, Parcel
 from kuntur.jobs.codes import Status
 
 _KEY = "KunturParcel"
-_USAGE = ("RemoteUserCpu", "RemoteSysCpu", "ResidentSetSize")
+_USAGE = ("RemoteUserCpu", "RemoteSysCpu", "ResidentSetSize", "LastRemoteWallClockTime")
 _RESULT = ("ExitBySignal", "ExitCode", "ExitSignal", "HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _READ = (_KEY, "ClusterId", "JobStatus", *_RESULT, *_USAGE)
 _QUEUE_IS_FULL = re.compile(r"MAX_JOBS_(SUBMITTED|PER_OWNER)")

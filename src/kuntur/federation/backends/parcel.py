@@ -80,6 +80,17 @@ class Parcel:
         self.write(SCRIPT, script)
         self.write("inputs", json.dumps(digests))
 
+    def run_time(self) -> AdText:
+        """From the marks that the wrapper left, since the job's end may be seen long after."""
+        try:
+            start, end = (
+                os.stat(os.path.join(self.folder, name)).st_mtime
+                for name in (wrapper.STARTED, wrapper.STATUS)
+            )
+        except OSError:
+            return {}
+        return {"LastRemoteWallClockTime": f"{max(0, round(end - start))}.0"}
+
     def ended(self, number: int, by_signal: bool, attributes: AdText) -> Sighting:
         if why := self.tail(wrapper.CANNOT_START):
             return Sighting(Status.HELD, attributes, why, HoldCode.CANNOT_START.value)

@@ -183,6 +183,7 @@ class SlurmBackend:
             return Sighting(Status.HELD, attributes, f"Slurm ended job {job_id}: {why}", code.value, subcode)
         if (status := parcel.tail(wrapper.STATUS)).isdecimal():
             by_signal = int(status) > 128 and bool(parcel.tail(wrapper.OBITUARY))
+            attributes |= parcel.run_time()
             return parcel.ended(int(status) - 128 * by_signal, by_signal, attributes)
         if not entry:
             return Sighting(Status.REMOVED, attributes, "Slurm no longer knows the job, which left no result")

@@ -21,7 +21,7 @@ class Elsewhere:
     def __init__(
         self, config: Config, mirror: Mirror, key: bytes, queue_copy: Callable[[Job, AdText, Now], Job]
     ) -> None:
-        self._queue = mirror.queue
+        self._mirror, self._queue = mirror, mirror.queue
         self.grid = grid.Grid(mirror, config, key)
         self.routing = Routing(mirror, self.grid, queue_copy)
         self.flock = Flock(mirror.classes)
@@ -33,6 +33,7 @@ class Elsewhere:
         self.flock.reconfigure(pools)
 
     def recover(self, job: Job, run: Run) -> None:
+        self._mirror.await_word(job)
         (self.grid if run.delegate == grid.DELEGATE else self.routing).recover(job, run)
 
     def follow(self, now: Now) -> None:

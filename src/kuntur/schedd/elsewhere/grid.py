@@ -257,6 +257,7 @@ class Grid:
                 job.ad.set_text(name, text)
                 self._queue.touch(job)
         if sighting.status is Status.COMPLETED:
+            self._mirror.await_word(job)
             if not _is_put_off(lane, job, now):
                 lane.to_collect[job] = sighting
         elif sighting.status in (Status.HELD, Status.REMOVED):

@@ -10,6 +10,7 @@ from kuntur.classad import AdText, ClassAd, quote
 from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import Status
+from kuntur.schedd import run_time
 from kuntur.schedd.attributes import reportable
 from kuntur.schedd.classes import JobClasses
 from kuntur.schedd.journal import Journal
@@ -38,8 +39,16 @@ class Mirror:
         self.queue.touch(job)
         return job.run
 
+    def await_word(self, job: Job) -> None:
+        """Its run may be over, so its limits wait for `show` or `end`."""
+        self._runs.await_word(job)
+
     def show(self, job: Job, status: int, attributes: AdText, now: Now) -> None:
         """Follow a job that is idle, running or suspended there."""
+        self._follow(job, status, attributes, now)
+        self._runs.confirm(job, now)
+
+    def _follow(self, job: Job, status: int, attributes: AdText, now: Now) -> None:
         run = job.run
         assert run is not None
         if run.stop:
@@ -61,7 +70,8 @@ class Mirror:
         run = job.run
         assert run is not None
         if result is not None:
-            self.show(job, Status.RUNNING, result, now)
+            self.await_word(job)
+            self._follow(job, Status.RUNNING, result, now)
         if result is not None and not run.stop:
             self._exit(job, run, result, now)
         elif run.started:
@@ -71,24 +81,22 @@ class Mirror:
 
     def _exit(self, job: Job, run: Run, result: AdText, now: Now) -> None:
         ad = ClassAd(result)
-        if (seconds := ad.get_int("LastRemoteWallClockTime")) is not None and 0 <= seconds <= now.wall:
-            # Its start and its end may both have been seen late.
+        seen = run_time.seconds_run(job, now.wall)
+        seconds = run_time.clamp(ad.get_int("LastRemoteWallClockTime", seen), now.wall)
+        if seconds > seen:  # its start was seen later than its end
             job.ad.set("JobCurrentStartDate", int(now.wall) - seconds)
         signal = ad.get_int("ExitSignal", 0) if ad.get_bool("ExitBySignal", False) else None
         code = ad.get_int("ExitCode", 0) if signal is None else None
-        report = Ended(
-            run.claim, job.run_id, Outcome.EXITED, exit_code=code, signal=signal, attributes=result
-        )
+        ago = max(0, seen - seconds)
+        report = Ended(run.claim, job.run_id, Outcome.EXITED, code, signal, result, seconds_ago=ago)
         self._runs.on_ended(job, report, now)
 
     def _evict(self, job: Job, run: Run, now: Now) -> None:
         run.started = False
         job.add("NumVacates")
-        job.add("RemoteWallClockTime", max(0.0, now.wall - job.ad.get_int("JobCurrentStartDate", 0)) // 1)
+        self._runs.account(job, Ended(run.claim, job.run_id, Outcome.EVICTED), now)
         self.journal.record(job, Event.EVICT, now.wall, reason=f"it lost its slot at {run.startd}")
-        job.retire_attribute("RemoteHost")
-        job.ad.delete("ShadowBday")
-        self.queue.set_status(job, Status.IDLE, now.wall)
+        self.lifecycle.set_status(job, Status.IDLE, now)
         self.lifecycle.place(job, now)
 
 

@@ -80,6 +80,8 @@ class Routing:
                 self._mirror.lifecycle.remove(copy, f"job {job} was taken back from its route", now)
         elif copy.status == Status.HELD and copy.ad.text("PeriodicRelease") in (None, "false"):
             self._on_copy_held(job, run, copy, now)
+        elif copy in self._mirror.lifecycle.unconfirmed:
+            self._mirror.await_word(job)
         elif copy.status not in FINISHED:
             is_running = copy.status in ACTIVE and copy.run is not None and copy.run.started
             self._mirror.show(job, copy.status if is_running else Status.IDLE, _measures(copy), now)

@@ -1,7 +1,7 @@
 """Between a startd and a schedd, on a link that the startd dials and redials while it holds claims.
 
-Each link opens with Resume, and the startd then repeats the Started, Paused and Ended of every run
-that is not yet Collected. The schedd follows ClaimOpened and Collected with Activate or Release.
+Each link opens with Resume, and the startd then sends the Elapsed, Started, Paused and Ended of every
+run that is not yet Collected. The schedd follows ClaimOpened and Collected with Activate or Release.
 
 A lease runs from the stamp of the last answered Resume or Ping on the startd's side, and from the
 arrival of that message on the schedd's, so the startd's side ends first.
@@ -14,6 +14,7 @@ from kuntur.wire.messages.runs import (
     Activate,
     Answer,
     Edit,
+    Elapsed,
     Ended,
     Pause,
     Paused,
@@ -74,6 +75,6 @@ class ClaimClosed(Message, frozen=True):
     reason: str
 
 
-Report = Started | Progress | Paused | Ended | Question | Answer
+Report = Elapsed | Started | Progress | Paused | Ended | Question | Answer
 ToSchedd = Resume | Ping | ClaimOpened | ClaimClosed | Report
 ToStartd = Pong | Activate | Stop | Pause | Edit | Collected | Release | Question | Answer

@@ -62,6 +62,7 @@ class Started(RunMessage, frozen=True):
     """The job's own program is running."""
 
     attributes: AdText = {}
+    seconds_ago: int = 0  # when it is repeated on a new link
 
 
 class Progress(RunMessage, frozen=True):
@@ -101,6 +102,18 @@ class Ended(RunMessage, frozen=True):
     failure: Failure | None = None  # with FAILED; with EXITED, a failed clean-up
     reason: str = ""  # with EVICTED and REFUSED
     closing: bool = False  # the claim takes no further job, and ends once this is Collected
+    seconds_ago: int = 0  # as in Started
+
+
+# From the startd
+
+
+class Elapsed(RunMessage, frozen=True):
+    """The first word of a run on a new link, by the machine's steady clock."""
+
+    seconds: int  # since its Activate
+    suspended_seconds: int
+    is_over: bool  # its Ended follows
 
 
 # Either way
