@@ -40,8 +40,8 @@ class RunEvents:
 
     def on_ended(self, job: Job, report: Ended, wall: float) -> None:
         """Call it while the job still has its run."""
-        assert job.run is not None
-        job.unset(DISCONNECTED_AT)
+        if DISCONNECTED_AT in job.ad:
+            job.unset(DISCONNECTED_AT)
         if job.status not in ACTIVE:
             return
         self.on_report(job, report.attributes, wall)
@@ -49,9 +49,8 @@ class RunEvents:
             if failure.phase != "run":  # there, a limit or a policy has stopped it
                 codes = {"code": failure.hold_code, "subcode": failure.hold_subcode}
                 self._record(job, Event.REMOTE_ERROR, wall, reason=failure.reason, **codes)
-        elif report.outcome is Outcome.EVICTED and not job.run.started:
-            if job.ad.get_int("TransferInStarted") is not None:  # so readers take it to be on a slot
-                self._record(job, Event.EVICT, wall, reason=report.reason)
+        elif report.outcome is Outcome.EVICTED and _is_staging_in(job):
+            self._record(job, Event.EVICT, wall, reason=report.reason)
 
     def on_disconnected(self, job: Job, reason: str, wall: float) -> None:
         if job.status in ACTIVE and not _is_disconnected(job):
@@ -80,6 +79,11 @@ class RunEvents:
 
 def _is_disconnected(job: Job) -> bool:
     return job.ad.get_int(DISCONNECTED_AT) is not None
+
+
+def _is_staging_in(job: Job) -> bool:
+    """Readers of its log take it to be on a slot, though its program has not started."""
+    return job.run is not None and not job.run.started and job.ad.get_int("TransferInStarted") is not None
 
 
 def _host(job: Job) -> str:
