@@ -6,6 +6,9 @@ import psutil
 import pytest
 from pool import until
 
+from kuntur import __version__
+from kuntur.wire.address import PROTOCOL
+
 # Puts `text` in place of a module, in the daemons alone.
 FAULTY = """
 import importlib.util, sys
@@ -77,6 +80,18 @@ def test_a_faulty_installation_is_named_as_the_cause(user, command, module, text
     done = user.run("kuntur", *command.split())
     assert done.returncode == 1 and said in done.stderr
     assert user.processes() == {}
+
+
+def test_daemons_of_another_release_are_named_and_the_remedy_restarts_them(user):
+    (user.folder / "other").mkdir()
+    user.write("other/sitecustomize.py", "import kuntur.wire.address as a; a.PROTOCOL = 77")
+    user.out("env", f"PYTHONPATH={user.folder}/other", "kuntur", "up")
+    for command in (["condor_q"], ["kuntur", "up"], ["kuntur", "run", "--", "true"]):
+        done = user.run(*command)
+        assert done.returncode == 1 and f"protocol v77, and the caller 'v{PROTOCOL}'" in done.stderr
+        assert f"Kuntur {__version__}" in done.stderr and "kuntur down, then kuntur up" in done.stderr
+    assert user.out("kuntur", "down") == "The pool is down." and user.processes() == {}
+    assert user.out("kuntur", "run", "--", "echo", "again") == "again"
 
 
 def test_every_acknowledged_job_completes_once_though_the_schedd_is_killed(user):

@@ -16,12 +16,14 @@ from security.site import LISTENERS, Site, is_closed
 
 from kuntur.classad import ERROR, ClassAd, parse, pcre
 from kuntur.config import Config
+from kuntur.wire.address import PROTOCOL
 from kuntur.wire.limits import Limits, TooMany
 from kuntur.wire.messages.claims import Ping, Resume
 from kuntur.wire.messages.pool import Hello
 from kuntur.wire.operations import Level
 from kuntur.wire.trust import tls
 
+POST = f"POST /v{PROTOCOL}/".encode()
 RUNAWAY_PATTERN = f'regexp("^(a|aa)+$", strcat("{"a" * 80}", ProcId))'
 DOUBLING = "; ".join(f"a{n + 1} = a{n} + a{n}" for n in range(50))
 RUNAWAY_SUM = f"[a0 = ProcId ?: 1; {DOUBLING}].a50 > 0"
@@ -45,7 +47,7 @@ def hangs_up_on(site, daemon, role, token, *frames):
     async def story():
         host, port, route = site.doors[daemon]
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        url, context = f"https://{host}:{port}/v1/link/{role}", tls.client_context(route)
+        url, context = f"https://{host}:{port}/v{PROTOCOL}/link/{role}", tls.client_context(route)
         async with (
             aiohttp.ClientSession() as session,
             session.ws_connect(url, ssl=context, headers=headers) as link,
@@ -71,27 +73,29 @@ def test_only_tls_1_3_is_spoken(site, daemon):
     with plain(site, daemon) as connection, pytest.raises((ssl.SSLError, ConnectionError)):
         older.wrap_socket(connection)
     with plain(site, daemon) as connection:
-        connection.sendall(b"POST /v1/ping HTTP/1.0\r\n\r\n")
+        connection.sendall(POST + b"ping HTTP/1.0\r\n\r\n")
         assert b"TLS 1.3 only" in connection.recv(1000)
 
 
 def test_a_peer_with_another_protocol_is_told_both_versions(site):
     for operation in ("ping", "link/startd"):
         reply = site.ask("collector", operation, site.token(), version=7)
-        assert "speaks protocol v1, and the caller 'v7'" in reply.text and "same release" in reply.text
+        assert (
+            f"speaks protocol v{PROTOCOL}, and the caller 'v7'" in reply.text and "same release" in reply.text
+        )
 
 
 @pytest.mark.parametrize("daemon", LISTENERS)
 def test_malformed_bytes_close_their_own_connection_only(site, daemon):
     chance, token = random.Random(5), site.token()
-    head = f"POST /v1/ping HTTP/1.0\r\nAuthorization: Bearer {token}\r\n".encode()
+    head = f"POST /v{PROTOCOL}/ping HTTP/1.0\r\nAuthorization: Bearer {token}\r\n".encode()
     inside = [
         chance.randbytes(3000),
         head + b"Content-Length: -1\r\n\r\n",
         head + b"X: " + b"y" * 100_000 + b"\r\n\r\n",
         head + b"Content-Length: 100000\r\n\r\n" + b"[" * 100_000,
         head + b"Content-Length: 4\r\n\r\n\xff\xfe\x00{",
-        b"POST /v1/\xff%ff HTTP/1.0\r\nAuthorization: Bearer \xff.\xfe.\r\n\r\n",
+        POST + b"\xff%ff HTTP/1.0\r\nAuthorization: Bearer \xff.\xfe.\r\n\r\n",
     ]
     outside = [b"\x16" + chance.randbytes(3000), b"\xff" + chance.randbytes(3000)]
     for connect, samples in ((site.connect, inside), (lambda name: plain(site, name), outside)):
@@ -116,9 +120,9 @@ def test_who_shows_nothing_is_not_waited_for(site):
         silent = [stack.enter_context(plain(site, "collector"))]
         for daemon, words in [
             ("collector", b""),
-            ("collector", b"POST /v1/join HTTP/1.1\r\nHost: k\r\nContent-Length: 9\r\n\r\n{"),
-            ("collector", b"POST /v1/authority HTTP/1.1\r\nHost: k\r\n\r\n"),
-            ("schedd", b"POST /v1/sandbox HTTP/1.1\r\nHost: k\r\n\r\n"),
+            ("collector", POST + b"join HTTP/1.1\r\nHost: k\r\nContent-Length: 9\r\n\r\n{"),
+            ("collector", POST + b"authority HTTP/1.1\r\nHost: k\r\n\r\n"),
+            ("schedd", POST + b"sandbox HTTP/1.1\r\nHost: k\r\n\r\n"),
         ]:
             silent.append(stack.enter_context(site.connect(daemon)))
             silent[-1].sendall(words)
@@ -173,7 +177,8 @@ def long_queue(site):
 @pytest.mark.parametrize(("daemon", "operation"), [("schedd", "jobs"), ("collector", "ads")])
 def test_others_are_answered_during_a_constraint_that_runs_away(site, long_queue, daemon, operation):
     token, body = site.token(), json.dumps({"constraint": RUNAWAY_SUM})
-    head = f"POST /v1/{operation} HTTP/1.0\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+    fields = f"Authorization: Bearer {token}\r\nContent-Length: {len(body)}"
+    head = f"POST /v{PROTOCOL}/{operation} HTTP/1.0\r\n{fields}"
     with site.connect(daemon) as greedy:
         greedy.sendall(f"{head}\r\n\r\n{body}".encode())
         assert greedy.recv(1000).startswith(b"HTTP/1.0 200")

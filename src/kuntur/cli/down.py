@@ -53,11 +53,11 @@ def _stop_pool(config: Config, how: str, dry_run: bool) -> int:
 
 
 def _stop_machine(pool: LocalPool, how: str) -> int:
-    if not pool.state():
+    if not pool.is_up():
         print("No pool is running.")
         return 0
     waiting = _unfinished_jobs(pool.config)
-    if not pool.stop(how, QUIET_SECONDS) and pool.state():
+    if not pool.stop(how, QUIET_SECONDS) and pool.is_up():
         print("Waiting for running jobs to end. To kill them: kuntur down --fast", flush=True)
         pool.stop(how)
     kept = (

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 from kuntur.client.collector import Collector
-from kuntur.client.connection import Endpoint, Interrupted, Unreachable
+from kuntur.client.connection import Endpoint, Interrupted, OtherRelease, Unreachable
 from kuntur.config import Config
 from kuntur.errors import KunturError, describe_exit
+from kuntur.wire.address import peer_pid
 
 START_SECONDS = 120.0
 SLOT_SECONDS = 10.0
@@ -34,6 +36,13 @@ class LocalPool:
             return self._master.call("daemons")
         except (Unreachable, Interrupted):
             return None
+
+    def is_up(self) -> bool:
+        """Whether there is a master, of whichever release."""
+        try:
+            return bool(self.state())
+        except OtherRelease:
+            return True
 
     def start(self, lifeline: int | None = None) -> int:
         """Start a master, wait until its daemons are up, and return its pid.
@@ -94,11 +103,12 @@ class LocalPool:
         """Whether the master and all its processes were gone within `wait` seconds."""
         from kuntur.starter.processes import describe, is_running
 
-        master = describe(self._master.call("daemons")["pid"])
         try:
-            self._master.call("shut_down", how=how)
-        except (Interrupted, Unreachable):
-            pass  # it was quicker to leave than to answer
+            master = describe(self._master.call("daemons")["pid"])
+            with suppress(Interrupted, Unreachable):  # it was quicker to leave than to answer
+                self._master.call("shut_down", how=how)
+        except OtherRelease:
+            master = describe(self._signal_master(how))
         began = time.monotonic()
         while master and is_running(master):
             waited = time.monotonic() - began
@@ -106,6 +116,17 @@ class LocalPool:
                 return False
             time.sleep(min(max(waited / 10, 0.005), 1))
         return True
+
+    def _signal_master(self, how: str) -> int:
+        """Every release understands the signals, so an upgraded installation can stop its old daemons."""
+        from kuntur.daemon.base import SHUTDOWN_SIGNALS
+
+        with closing(self._master.connect(confidential=True)) as connection:
+            pid = peer_pid(connection)
+        if not pid:
+            raise KunturError("the master runs outside this container", remedy="Stop it from there.")
+        os.kill(pid, next(number for number, mode in SHUTDOWN_SIGNALS.items() if mode.name == how.upper()))
+        return pid
 
     def _await_daemons(self, master: subprocess.Popen[bytes]) -> str | None:
         """What became of the one that did not come up, if any."""

@@ -6,8 +6,9 @@ import _socket
 import json
 import os
 
+from kuntur import __version__
 from kuntur.errors import KunturError
-from kuntur.wire.address import PROTOCOL, daemon_socket, peer_uid, pinned_authority, socket_at
+from kuntur.wire.address import OTHER_PROTOCOL, PROTOCOL, daemon_socket, peer_uid, pinned_authority, socket_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ class Unreachable(KunturError):
 
 class Interrupted(KunturError):
     """The request was sent, and may or may not have taken effect."""
+
+
+class OtherRelease(KunturError):
+    """The daemon speaks another protocol, and has done nothing."""
 
 
 class Endpoint:
@@ -191,8 +196,17 @@ class Endpoint:
         except ValueError as error:
             raise self._interrupted("its reply is not JSON") from error
         if isinstance(reply, dict) and reply.keys() == {"error", "remedy"}:
+            if str(reply["error"]).startswith(OTHER_PROTOCOL):
+                raise self._other_release(reply["error"])
             raise KunturError(reply["error"], remedy=reply["remedy"])
         return reply
+
+    def _other_release(self, said: str) -> OtherRelease:
+        cause = f"{self} is from another release than this command, which is Kuntur {__version__}: {said}"
+        restart = "kuntur down, then kuntur up (or restart the service)"
+        if self.over_tls:
+            return OtherRelease(cause, remedy=f"Install the same release on both machines. Then: {restart}")
+        return OtherRelease(cause, remedy=f"Restart the daemons under this release: {restart}")
 
     def not_running(self) -> Unreachable:
         if self.config.personal and self.address[-2:] in ("", ":0"):

@@ -16,7 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kuntur.config import Config
 
-PROTOCOL = 1
+PROTOCOL = 2  # it goes up with any change to a message or a request: see tests/wire/test_protocol.py
+OTHER_PROTOCOL = "this daemon speaks protocol"  # how every release begins its refusal of another's
 COLLECTOR_PORT = 9618
 LOOPBACK = "127.0.0.1"
 
@@ -71,5 +72,13 @@ def pinned_authority(config: Config, address: str) -> str:
 
 
 def peer_uid(connection: _socket.socket) -> int:
-    credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
-    return int.from_bytes(credentials[4:8], sys.byteorder)
+    return int.from_bytes(_credentials(connection)[4:8], sys.byteorder)
+
+
+def peer_pid(connection: _socket.socket) -> int:
+    """It is 0 for a process that this one cannot see, as from inside a container."""
+    return int.from_bytes(_credentials(connection)[:4], sys.byteorder)
+
+
+def _credentials(connection: _socket.socket) -> bytes:
+    return connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)

@@ -1,6 +1,6 @@
 """Reading a request's body and writing its reply.
 
-An operation is POST /v1/NAME with JSON. Its reply is one line of JSON or, from a generator, many
+An operation is POST /vPROTOCOL/NAME with JSON. Its reply is one line of JSON or, from a generator, many
 lines and then `null`, so that a cut stream is noticed. A failure is {"error": ..., "remedy": ...}.
 """
 

@@ -13,11 +13,19 @@ from typing import Any, TypeVar
 import msgspec
 from aiohttp import web
 
+from kuntur import __version__
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.wire import replies
 from kuntur.wire.access import Access, Caller, Denied
-from kuntur.wire.address import LOOPBACK, PROTOCOL, daemon_socket, join_address, listener_socket
+from kuntur.wire.address import (
+    LOOPBACK,
+    OTHER_PROTOCOL,
+    PROTOCOL,
+    daemon_socket,
+    join_address,
+    listener_socket,
+)
 from kuntur.wire.doorway import CedarHandler, Doorway
 from kuntur.wire.levels import GRANTABLE
 from kuntur.wire.limits import Limits, Visit
@@ -102,7 +110,7 @@ class Server:
         self._operations[name] = (request, handler)
 
     def stream(self, name: str, handler: StreamHandler) -> None:
-        """Hand the raw requests for /v1/NAME to `handler`."""
+        """Hand the raw requests for /vPROTOCOL/NAME to `handler`."""
         assert name in OPERATIONS, f"{name} has no access level"
         self._streams[name] = handler
 
@@ -219,8 +227,9 @@ class Server:
         try:
             if version != f"v{PROTOCOL}":
                 raise KunturError(
-                    f"this daemon speaks protocol v{PROTOCOL}, and the caller {version[:20]!r}",
-                    remedy="Install the same release of Kuntur on both sides.",
+                    f"{OTHER_PROTOCOL} v{PROTOCOL}, and the caller {version[:20]!r};"
+                    f" the daemon is Kuntur {__version__}",
+                    remedy="Install the same release of Kuntur on both sides, and restart their daemons.",
                 )
             caller = await self._identify(visit, request)
             await self._admit(name, caller)

@@ -1,4 +1,4 @@
-"""What all messages share. A field may be added with a default; anything more needs a new protocol number."""
+"""What all messages share. Any change to one needs a new protocol number, in kuntur.wire.address."""
 
 from __future__ import annotations
 
