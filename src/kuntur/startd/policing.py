@@ -77,9 +77,12 @@ def stop(machine: Machine, claim: Claim, run: Run, cause: Cause, grace: float) -
     """A later call can only bring the end forward."""
     # The starter keeps to the grace itself, and then runs the job's clean-up. This is the backstop.
     patience = grace + machine.policy.cleanup_grace if grace > 0 else machine.policy.killing_timeout
-    if run.killed or (grace > 0 and run.kill_at <= machine.now.steady + patience):
+    is_sooner = not run.killed and (grace <= 0 or run.kill_at > machine.now.steady + patience)
+    if is_sooner or (cause is not Cause.VACATE and not run.held_or_removed):
+        machine.tell_starter(claim, Evict(claim.name, run.id, cause, grace, run.evicted_because))
+        run.held_or_removed |= cause is not Cause.VACATE
+    if not is_sooner:
         return
-    machine.tell_starter(claim, Evict(claim.name, run.id, cause, grace, run.evicted_because))
     run.killed = grace <= 0
     run.kill_at = machine.now.steady + patience
     machine.wake_by(run.kill_at)

@@ -102,6 +102,7 @@ class Run:
     suspended: bool = False  # as the starter reports it
     kill_at: float = inf  # set once it has been asked to leave
     killed: bool = False
+    held_or_removed: bool = False  # the starter knows, and so returns the job's stdout and stderr
     evicted_because: str = ""  # set where the machine, not the schedd, wants it gone
     hold: Failure | None = None
 
