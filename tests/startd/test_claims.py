@@ -11,6 +11,7 @@ from kuntur.wire.messages.runs import (
     Activate,
     Answer,
     Cause,
+    Elapsed,
     Ended,
     Outcome,
     Progress,
@@ -139,7 +140,7 @@ def test_what_happened_while_the_schedd_was_away_is_repeated_until_collected():
     for _ in range(2):
         bench.heard.clear()
         bench.schedd_returns()
-        assert [type(message) for message in bench.heard] == [Resume, Started, Progress, Ended]
+        assert [type(message) for message in bench.heard] == [Resume, Elapsed, Started, Progress, Ended]
         assert bench.heard[0].claims[0].run == bench.runs[claim]
         bench.schedd_leaves()
 

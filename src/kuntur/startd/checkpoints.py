@@ -26,14 +26,14 @@ def _can_checkpoint(run: Run) -> bool:
 def _describe(machine: Machine, claim: Claim, run: Run) -> dict[str, object]:
     # From this run's reports, since the job's ad may hold an earlier run's.
     checkpoints = int(run.usage.get("JobCurrentCheckpoints", 0))
-    stored_at = max(run.began.wall, int(run.usage.get("LastCheckpointTime", 0)))
+    stored_at = run.stopwatch.checkpointed_at if checkpoints else run.began.steady
     return {
         "job": str(run.id),
         "schedd": claim.offer.schedd,
         "slot": claim.slot.name,
-        "began": run.began.wall,
+        "began": run.began.steady,
         "can_checkpoint": _can_checkpoint(run),
         "executing": bool(run.started) and not run.suspended,
         "checkpoints": checkpoints,
-        "unsaved_seconds": max(0, int(machine.now.wall - stored_at)) if run.started else 0,
+        "unsaved_seconds": max(0, int(machine.now.steady - stored_at)) if run.started else 0,
     }

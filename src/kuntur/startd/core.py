@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import exp, inf
 
 from kuntur.classad import AdText, ClassAd, Expr
-from kuntur.daemon.clock import Now
+from kuntur.daemon.clock import ClockSteps, Now
 from kuntur.startd import ads, checkpoints, emptying, links, offers, runs
 from kuntur.startd.claims import dismiss_successor
 from kuntur.startd.effects import Effect, Exit, TakeReadings
@@ -37,6 +37,7 @@ class StartdCore:
         """`facts` go into every slot's ad. Only a startd that can change user has `uid_of`."""
         self.machine = Machine(name, incarnation, facts or {}, policy, layout, uid_of, now)
         self.machine.last_claimed = now.steady
+        self._clock = ClockSteps(now)
         install_layout(self.machine, layout)
         self._review()
 
@@ -167,6 +168,8 @@ class StartdCore:
 
     def _at(self, now: Now) -> Machine:
         self.machine.now = now
+        if step := self._clock.take(now):
+            self.machine.shift_dates(step)
         return self.machine
 
     def _apply_settings(self) -> None:

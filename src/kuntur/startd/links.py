@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from math import inf
 
+from msgspec.structs import replace
+
 from kuntur.startd import runs
 from kuntur.startd.claims import announcement, close_claim, plan_hang_up
 from kuntur.startd.effects import HangUp
 from kuntur.startd.state import Claim, Machine, Schedd
 from kuntur.starter.messages import Lease
 from kuntur.wire.messages.claims import PING_SECONDS, Collected, Ping, Pong, Release, Resume, ToStartd
-from kuntur.wire.messages.runs import Activate, Answer, Paused, Progress, Question
+from kuntur.wire.messages.runs import Activate, Answer, Elapsed, Paused, Progress, Question
 
 # While the link is up, a starter hears of a later deadline only once it has gained this part of a lease.
 RENEWAL_SHARE = 0.05
@@ -107,12 +109,17 @@ def _repeat_reports(machine: Machine, claim: Claim) -> None:
     run = claim.run
     if run is None:
         return
+    now, stopwatch = machine.now.steady, run.stopwatch
+    seconds, suspended = round(now - run.began.steady), round(stopwatch.suspended_seconds(now))
+    machine.tell_schedd(claim.schedd, Elapsed(claim.name, run.id, seconds, suspended, bool(run.ended)))
     if run.started:
-        machine.tell_schedd(claim.schedd, run.started)
+        machine.tell_schedd(claim.schedd, replace(run.started, seconds_ago=int(now - stopwatch.started_at)))
     if run.usage:
         machine.tell_schedd(claim.schedd, Progress(claim.name, run.id, dict(run.usage)))
-    if last := run.ended or (run.started and Paused(claim.name, run.id, run.suspended)):
-        machine.tell_schedd(claim.schedd, last)
+    if run.ended:
+        machine.tell_schedd(claim.schedd, replace(run.ended, seconds_ago=int(now - stopwatch.ended_at)))
+    elif run.started:
+        machine.tell_schedd(claim.schedd, Paused(claim.name, run.id, run.suspended))
 
 
 def _hang_up(machine: Machine, schedd: Schedd) -> None:

@@ -102,13 +102,16 @@ def on_report(machine: Machine, claim: Claim, report: FromStarter) -> None:
         return
     machine.tell_schedd(claim.schedd, report)
     if isinstance(report, Started):
-        run.started = report
+        run.started, run.stopwatch.started_at = report, machine.now.steady
     elif isinstance(report, Progress):
+        if report.attributes.get("JobCurrentCheckpoints") != run.usage.get("JobCurrentCheckpoints"):
+            run.stopwatch.checkpointed_at = machine.now.steady
         run.usage |= report.attributes
         run.job.update(report.attributes)
         machine.touch(claim.slot)
     elif isinstance(report, Paused):
         run.suspended = report.suspended
+        run.stopwatch.set_suspended(report.suspended, machine.now.steady)
         machine.restate(claim.slot)
         return  # the next poll decides, or SUSPEND and CONTINUE, both true, would spin
     elif isinstance(report, Question):
@@ -173,6 +176,7 @@ def _end(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
     if reason := machine.why_ending(claim):
         claim.ending, ended = reason, replace(ended, closing=True)
     run.ended = ended
+    run.stopwatch.stop(machine.now.steady)
     machine.tell_schedd(claim.schedd, ended)
     machine.restate(claim.slot)
     limit_wait_at_shutdown(machine, claim)

@@ -14,6 +14,7 @@ from kuntur.startd.effects import Effect, Log, TellSchedd, TellStarter
 from kuntur.startd.health import Health
 from kuntur.startd.layout import Layout, SlotPlan
 from kuntur.startd.policy import Policy
+from kuntur.startd.stopwatch import Stopwatch
 from kuntur.starter.messages import ToStarter
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.pool import Offer, OfferAnswer
@@ -95,6 +96,7 @@ class Run:
     starter_deadline: float = 0.0  # the end of the lease, as the starter last heard it
     started: Started | None = None
     ended: Ended | None = None
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
     usage: AdText = field(default_factory=dict)
     questions: set[int] = field(default_factory=set)  # the starter's, still unanswered
     paused_by_user: bool = False
@@ -211,6 +213,18 @@ class Machine:
         """Have the slot advertised: at once if matching depends on it, or else along with others."""
         self.changed[slot.name] = None
         self.publish_at = min(self.publish_at, self.now.steady + (0 if urgent else COALESCE_SECONDS))
+
+    def shift_dates(self, seconds: int) -> None:
+        """The wall clock was set. A policy takes its durations from these, so they move with it."""
+        self.log(f"the clock was set by {seconds:+} s")
+        for slot in self.slots.values():
+            slot.entered_state += seconds
+            slot.entered_activity += seconds
+            for name in {f"{latch}Time" for latch in self.policy.latches} & slot.latched.keys():
+                slot.latched[name] = str(int(slot.latched[name]) + seconds)
+            if slot.claim and (run := slot.claim.run):
+                run.began = Now(run.began.wall + seconds, run.began.steady)
+            self.touch(slot)
 
     def log(self, text: str) -> None:
         self.effects.append(Log(text))
