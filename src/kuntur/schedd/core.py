@@ -38,7 +38,17 @@ from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
 from kuntur.wire.messages.pool import Barred, Incarnation, Overflow, Significant
-from kuntur.wire.messages.runs import Answer, Cause, Ended, Paused, Progress, Question, RunMessage, Started
+from kuntur.wire.messages.runs import (
+    Answer,
+    Cause,
+    Elapsed,
+    Ended,
+    Paused,
+    Progress,
+    Question,
+    RunMessage,
+    Started,
+)
 
 MAX_RESERVATIONS = 100_000  # for each user
 MAX_LOGGED_CHARACTERS = 1024
@@ -276,7 +286,9 @@ class ScheddCore:
     def _on_report(self, job: Job, report: RunMessage, now: Now) -> None:
         match report:
             case Started():
-                self._runs.on_started(job, report.attributes, now)
+                self._runs.on_started(job, report.attributes, now, report.seconds_ago)
+            case Elapsed():
+                self._runs.on_elapsed(job, report, now)
             case Progress():
                 self._runs.on_progress(job, report.attributes, now)
             case Paused():
