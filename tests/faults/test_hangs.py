@@ -136,4 +136,5 @@ def test_a_job_reruns_after_its_startd_is_killed_without_waiting_out_its_lease(p
     until(lambda: job.starts() == 2, "the second run")
     job.let_go()
     completes(pool, job.cluster)
-    assert [code for code, _ in pool.events("job.log") if code != 6] == [0, STARTED, 4, STARTED, TERMINATED]
+    codes = [code for code, _ in pool.events("job.log") if code not in (6, 40)]
+    assert codes == [0, STARTED, 22, 24, 4, STARTED, TERMINATED]

@@ -55,7 +55,8 @@ def test_a_job_reruns_at_once_when_its_startd_is_back(pool):
     pool.run_until(lambda: job.times_started == 2, within=1)
     pool.run_until(job.is_completed)
     assert [event for event in job.events if event is not Event.IMAGE_SIZE] == [
-        *(Event.SUBMIT, Event.EXECUTE, Event.EVICT, Event.EXECUTE, Event.TERMINATE)
+        *(Event.SUBMIT, Event.EXECUTE, Event.DISCONNECT, Event.RECONNECT_FAILED),
+        *(Event.EVICT, Event.EXECUTE, Event.TERMINATE),
     ]
 
 

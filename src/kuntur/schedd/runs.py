@@ -14,6 +14,7 @@ from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import ACTIVE, Job, Run
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.records import FAILURE_ATTRIBUTES, MAX_REASON_CHARACTERS, note_failure
+from kuntur.schedd.run_events import TRANSFER_STAGES, RunEvents
 from kuntur.wire.messages.pool import Blame
 from kuntur.wire.messages.runs import Elapsed, Ended, Failure, Outcome
 
@@ -27,13 +28,14 @@ LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTai
 class Runs:
     def __init__(self, queue: Queue, journal: Journal, lifecycle: Lifecycle) -> None:
         self._queue, self._journal, self._lifecycle = queue, journal, lifecycle
+        self.events = RunEvents(queue, journal)
 
     def begin(self, job: Job, run: Run, about_slot: AdText, now: Now) -> None:
         self._lifecycle.follow_clock(now)
         ad, wall = job.ad, str(int(now.wall))
         if run.attempt > 1 or (run.delegate and "JobStartDate" in ad):
             ad.set_text("JobLastStartDate", ad.text("JobCurrentStartDate") or wall)
-            for name in (*LAST_RUN, *run_time.OF_ONE_RUN):
+            for name in (*LAST_RUN, *run_time.OF_ONE_RUN, *TRANSFER_STAGES):
                 job.unset(name)
             for name in FAILURE_ATTRIBUTES:
                 job.retire_attribute(name)
@@ -72,6 +74,7 @@ class Runs:
         if job.run.started:
             return
         job.run.started = True
+        self.events.on_report(job, attributes, now.wall)
         self._lifecycle.follow_clock(now)
         run_time.take_report(job, attributes, now.wall)
         job.ad.set("JobCurrentStartExecutingDate", int(now.wall) - run_time.clamp(seconds_ago, now.wall))
@@ -83,6 +86,7 @@ class Runs:
 
     def on_progress(self, job: Job, attributes: AdText, now: Now) -> None:
         memory = job.ad.get_int("MemoryUsage", 0)
+        self.events.on_report(job, attributes, now.wall)
         self._lifecycle.follow_clock(now)
         run_time.take_report(job, attributes, now.wall)
         job.ad.set("WallClockCheckpoint", run_time.seconds_run(job, now.wall))
@@ -109,6 +113,7 @@ class Runs:
         assert job.run is not None
         if job.status in ACTIVE and job.run.started:
             note_failure(job.ad, Failure("run", "network" if silent else "machine", reason))
+        self.events.on_lost(job, now.wall, lease_ended=silent)
         ago = 0
         if job in self._lifecycle.unconfirmed:  # it counts up to the last word from before the restart
             ago = run_time.seconds_run(job, now.wall) - job.ad.get_int("WallClockCheckpoint", 0)
@@ -119,6 +124,7 @@ class Runs:
     def on_ended(self, job: Job, report: Ended, now: Now) -> None:
         run = job.run
         assert run is not None
+        self.events.on_ended(job, report, now.wall)
         self.account(job, report, now)
         job.run = None
         self._queue.effects.append(Note(f"({job}) run {run.attempt} on {run.startd} {_ending(report)}", True))

@@ -18,6 +18,7 @@ from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import Job, Run
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.records import note_failure, note_machine
+from kuntur.schedd.run_events import LINK_CLOSED, SCHEDD_RESTARTED
 from kuntur.schedd.runs import Runs, failed_on
 from kuntur.wire.claim_secrets import claim_secret, tokens_in
 from kuntur.wire.messages.base import Message
@@ -87,6 +88,7 @@ class Shadows:
         self._ticket_key = hmac.digest(key, b"tickets", "sha256")
         self._machines: dict[str, Machine] = {}
         self._by_link: dict[int, Machine] = {LOCAL_LINK: self.local}
+        self._cut_off: list[Machine] = []  # whose links have closed since the last turn
         self._macro_names: tuple[int, list[str]] = (0, [])  # of the cluster that last started a job
 
     # What the rest of the schedd asks
@@ -101,6 +103,7 @@ class Shadows:
             return
         machine = self._machines.setdefault(run.startd, Machine(run.startd, run.incarnation, now.steady))
         machine.claims[run.claim] = Claim(run.claim, machine, job=job)
+        self._runs.events.on_disconnected(job, SCHEDD_RESTARTED, now.wall)
         self._expect_by(_lease_end(machine, run))
 
     def key_for(self, pool: str) -> bytes:
@@ -199,6 +202,7 @@ class Shadows:
         claim.tokens = tokens_in(opened.secret)
         claim.about_slot = _about_slot(claim.slot)
         if job := claim.job:
+            self._runs.events.on_reconnected(job, now.wall)
             claim.shape = claim.shape or shape_of(job.ad)
             self._send(
                 machine, Edit(claim.id, job.run_id, match_macros.as_run(job.ad.texts(inherited=False)))
@@ -235,6 +239,7 @@ class Shadows:
         if machine := self._by_link.pop(link, None):
             machine.link = None
             if machine.claims:
+                self._cut_off.append(machine)
                 self._queue.effects += [
                     Note(f"lost contact with {machine.name}"),
                     _watch(machine),
@@ -257,6 +262,11 @@ class Shadows:
             self._drop(claim, f"{startd} was restarted", now)
 
     def on_time(self, now: Now) -> None:
+        while self._cut_off:
+            machine = self._cut_off.pop()
+            for claim in machine.claims.values():
+                if claim.job and machine.link is None:
+                    self._runs.events.on_disconnected(claim.job, LINK_CLOSED, now.wall)
         if self.due is None or now.steady < self.due:
             return
         self.due = None
