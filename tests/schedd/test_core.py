@@ -107,7 +107,7 @@ def test_a_machine_is_blamed_once_its_failed_job_succeeds_elsewhere(bench):
     bench.advance(1)
     bench.end(bench.start("two"), startd="two")
     assert [one for one in bench.to_collector if isinstance(one, Blame)] == [
-        Blame("one", "1.0", "no licence server")
+        Blame("one", "1.0", "no licence server", seconds_ago=1)
     ]
     assert "FailurePhase" not in bench.history()[0].ad
 

@@ -19,6 +19,8 @@ from kuntur.wire.messages.pool import ClassDemand, Demand
 if TYPE_CHECKING:
     from kuntur.negotiator.offers import Placement
 
+MAX_FAILED_ON = 8
+
 
 @dataclass(slots=True, eq=False)
 class Schedd:
@@ -48,7 +50,7 @@ class JobClass:
         self.preemption_offset = 0
         self.free: Finder | None = None
         self.whole: Finder | None = None
-        self.on_empty_slot: dict[bool, tuple[tuple[int, int], Placement | None]] = {}  # the market's memo
+        self.on_empty_slot: dict[tuple[str, ...], tuple[tuple[int, int], Placement | None]] = {}  # a memo
         self.texts = texts
         self.ad = ad = job_for_matching(texts)
         found = references(ad, texts)
@@ -58,10 +60,7 @@ class JobClass:
         self.limits = parse_limits(ad.get_str("ConcurrencyLimits", ""))
         cores = ad.get_float("RequestCpus", 1.0)
         self.cores = max(cores, 1.0) if isfinite(cores) else 1.0
-        failed_on = ad.evaluate("FailedOnStartds")
-        self.failed_on = (
-            {name for name in failed_on if isinstance(name, str)} if isinstance(failed_on, list) else set()
-        )
+        self.failed_on = _failed_on(ad)
         self.shape = _shape(ad)
 
     @property
@@ -126,6 +125,13 @@ class Demands:
                 self.waiting[submitter] = None
             else:
                 self.waiting.pop(submitter, None)
+
+
+def _failed_on(job: ClassAd) -> tuple[str, ...]:
+    """The latest come last. A schedd that flocks here calls a machine "NAME via POOL"."""
+    names = job.evaluate("FailedOnStartds")
+    latest = names[-MAX_FAILED_ON:] if isinstance(names, list) else []
+    return tuple(name.partition(" via ")[0] for name in latest if isinstance(name, str))
 
 
 def _shape(job: ClassAd) -> int:

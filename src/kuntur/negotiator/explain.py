@@ -100,6 +100,12 @@ def _obstacles(market: Market, holds: Holds, jobs: JobClass, share: float, now: 
     submitter = jobs.submitter
     caps = list(_caps(market, submitter, placement))
     yield from caps
+    if avoided := market.avoided_by(jobs):
+        yield Obstacle(
+            "retry",
+            f"It has failed on {', '.join(avoided)}, so it waits for another machine.",
+            "To let it run on any machine now: condor_hold it, and then condor_release it.",
+        )
     for slot, setback in islice(market.offers.setbacks.of(jobs).items(), 3):
         if setback.until > now.steady:
             text = f"The match with {slot} failed: {setback.reason}."

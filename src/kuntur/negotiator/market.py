@@ -60,14 +60,14 @@ class Market:
         if not self.ledger.admits(jobs.submitter, 2 * SLACK, jobs.limits):
             return None
         finder = self.free_finder(jobs)
-        shunning = bool(jobs.failed_on) and self.could_run(jobs, elsewhere=True)
+        avoided = self.avoided_by(jobs)
         last_resort: Placement | None = None
 
         def accept(room: Room, verdict: Verdict) -> Placement | None:
             nonlocal last_resort
             if self.offers.setbacks.bars(jobs, room.slot.name, now.steady):
                 return None
-            if shunning and room.slot.startd.name in jobs.failed_on:
+            if room.slot.startd.name in avoided:
                 finder.volatile = True  # the other machines may leave
                 return None
             placement = place(jobs, room, verdict)
@@ -90,30 +90,35 @@ class Market:
             return False
         return self.ledger.admits(jobs.submitter, placement.weight, placement.limits)
 
-    def could_run(self, jobs: JobClass, elsewhere: bool = False) -> bool:
-        """Whether some slot would take the job if emptied; with `elsewhere`, one where it has not failed."""
-        return self.on_empty_slot(jobs, elsewhere) is not None
+    def could_run(self, jobs: JobClass) -> bool:
+        """Whether some slot would take the job if emptied."""
+        return self.on_empty_slot(jobs) is not None
 
-    def on_empty_slot(self, jobs: JobClass, elsewhere: bool = False) -> Placement | None:
+    def avoided_by(self, jobs: JobClass) -> tuple[str, ...]:
+        """The machines of its latest failures: as many as leaves it another that could run it."""
+        for start in range(len(jobs.failed_on)):
+            if self.on_empty_slot(jobs, avoided := jobs.failed_on[start:]):
+                return avoided
+        return ()
+
+    def on_empty_slot(self, jobs: JobClass, avoided: tuple[str, ...] = ()) -> Placement | None:
         def accept(room: Room, verdict: Verdict) -> Placement | None:
-            return (
-                None if elsewhere and room.slot.startd.name in jobs.failed_on else place(jobs, room, verdict)
-            )
+            return None if room.slot.startd.name in avoided else place(jobs, room, verdict)
 
         finder = self.whole_finder(jobs)
-        known = jobs.on_empty_slot.get(elsewhere)
+        known = jobs.on_empty_slot.get(avoided)
         if known is None or known[0] != finder.stamp:
             found = finder.best(accept)
-            if elsewhere:
+            if avoided:
                 finder.forget_refusals()
-            known = jobs.on_empty_slot[elsewhere] = finder.stamp, found
+            known = jobs.on_empty_slot[avoided] = finder.stamp, found
         return known[1]
 
     def verdict_if_emptied(self, jobs: JobClass, slot: Slot, now: Now) -> Verdict | None:
         """None unless it is worth making room for the class on this slot."""
         if slot.gone or slot.startd.silent or self.offers.setbacks.bars(jobs, slot.name, now.steady):
             return None
-        if slot.startd.name in jobs.failed_on and self.could_run(jobs, elsewhere=True):
+        if slot.startd.name in self.avoided_by(jobs):
             return None
         return self.whole_finder(jobs).verdict_on(slot.name)
 

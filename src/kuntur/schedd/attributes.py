@@ -15,7 +15,7 @@ MAX_REPORTED_CHARACTERS = 16_384
 # The schedd's own. It sets them at submission, and nobody changes them.
 KEPT_BY_SCHEDD = frozenset(
     {"clusterid", "procid", "owner", "user", "mytype", "globaljobid", "qdate", "jobuniverse", "jobstatus"}
-    | {"numshadowstarts", "totalsubmitprocs", "numfailedtries", "failedonstartds"}
+    | {"numshadowstarts", "totalsubmitprocs", "numfailedtries", "numfulldisks", "failedonstartds"}
 )
 # An execution point sets only what describes a run. Anything else could steer the job's files or policy.
 _MEASURE = re.compile(

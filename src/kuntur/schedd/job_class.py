@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 
 from kuntur.classad import UNDEFINED, ClassAd, unparse
 from kuntur.schedd.model import Cluster, Job
+from kuntur.schedd.records import failed_on
 
 RESOURCE_PREFIXES = ("request", "require")  # as in RequestMemory and RequireGPUs
 SLACK = 64
@@ -38,6 +39,7 @@ class JobClass:
         self.signature = signature
         self.ad = ClassAd(dict(signature))
         self.shape = shape_of(self.ad)
+        self.failed_on = failed_on(self.ad)
         self.idle = 0
         self.announced = False
         self._groups: dict[tuple[int, int], _Group] = {}

@@ -18,7 +18,8 @@ from kuntur.schedd.journal import Journal
 from kuntur.schedd.model import ACTIVE, FINISHED, Job
 from kuntur.schedd.policy import Policy, Verdict, duration_limit
 from kuntur.schedd.queue import Queue
-from kuntur.schedd.records import MAX_REASON_CHARACTERS, note_failure, note_hold, note_release
+from kuntur.schedd.records import FAILED_ON, MAX_REASON_CHARACTERS, note_failure, note_hold, note_release
+from kuntur.schedd.retries import Retries
 from kuntur.wire.messages.runs import Cause, Failure
 
 DEFAULT_PREPARATION_SECONDS = 300
@@ -36,6 +37,7 @@ class Lifecycle:
         send_stop: Callable[[Job], None],
     ) -> None:
         self.policy = policy
+        self.retries = Retries(queue)
         # Runs that may have ended within their limits, as during a restart. No policy acts until it is known.
         self.unconfirmed: set[Job] = set()
         self._clock: ClockSteps | None = None
@@ -107,6 +109,7 @@ class Lifecycle:
 
     def schedule(self, job: Job, now: Now) -> None:
         """Place a job that has just become idle. One with a cron schedule gets its next time first."""
+        self.retries.inherit(job)
         if job.status == Status.IDLE and cron.has_schedule(job.ad):
             try:
                 job.ad.set("DeferralTime", cron.next_time(job.ad, now.wall))
@@ -125,7 +128,10 @@ class Lifecycle:
         self._queue.effects.append(Note(f"({job}) held: {reason}"))
         self.place(job, now)
 
-    def release(self, job: Job, reason: str, now: Now) -> None:
+    def release(self, job: Job, reason: str, now: Now, *, by_policy: bool = False) -> None:
+        if not by_policy:  # whoever released it may have mended it
+            job.retire_attribute(FAILED_ON)
+            self.retries.blames.forget(job)
         note_release(job, reason)
         self._journal.record(job, Event.RELEASE, now.wall)
         self.requeue(job, now)
@@ -201,6 +207,8 @@ class Lifecycle:
             self._resting.discard(job := heapq.heappop(self._rest_ends)[2])
             if job.queued:
                 self.place(job, now)
+        while impatient := self.retries.take_impatient(now.steady):
+            self.place(impatient, now)
         while self._alarms and self._alarms[0][0] <= now.wall:
             when, _, job = heapq.heappop(self._alarms)
             if self._alarm_of.get(job) == when:
@@ -214,7 +222,7 @@ class Lifecycle:
     def next_deadline(self, now: Now) -> float | None:
         if self._reviewing or self._leaders:
             return now.steady
-        deadlines = [] if self._next_review is None else [self._next_review]
+        deadlines = [due for due in (self._next_review, self.retries.due) if due is not None]
         if self._rest_ends:
             deadlines.append(self._rest_ends[0][0])
         if self._alarms:
@@ -247,7 +255,7 @@ class Lifecycle:
         elif verdict.action == "remove":
             self.remove(job, verdict.reason, now)
         elif verdict.action == "release":
-            self.release(job, verdict.reason, now)
+            self.release(job, verdict.reason, now, by_policy=True)
         elif job.run and not job.run.stop:
             job.ad.set("VacateReason", verdict.reason)
             self.stop_run(job, Cause.VACATE, now)
@@ -275,6 +283,7 @@ class Lifecycle:
             self._set_alarm(job, earliest)
         elif job not in self._resting:
             self._classes.add(job)
+            self.retries.on_waiting(job, now.steady)
 
     def _miss_deferral(self, job: Job, start: int, now: Now) -> None:
         if cron.has_schedule(job.ad):

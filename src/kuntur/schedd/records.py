@@ -10,6 +10,7 @@ from kuntur.wire.messages.runs import Failure
 MAX_REASON_CHARACTERS = 4096
 MAX_MACHINE_ATTRIBUTES = 50
 MAX_MACHINE_HISTORY = 100
+FAILED_ON = "FailedOnStartds"
 FAILURE_ATTRIBUTES = ("FailurePhase", "FailureBlame", "FailureReason")
 # The keys of NumHoldsByReason, which are HTCondor's.
 HOLD_NAMES = {
@@ -56,6 +57,7 @@ def note_release(job: Job, reason: str) -> None:
     for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
         job.retire_attribute(name)
     job.unset("NumFailedTries")
+    job.unset("NumFullDisks")
     job.ad.set("ReleaseReason", reason[:MAX_REASON_CHARACTERS])
 
 
@@ -70,6 +72,11 @@ def count_hold(ad: ClassAd, code: int) -> None:
 def note_failure(ad: ClassAd, failure: Failure) -> None:
     for name, text in zip(FAILURE_ATTRIBUTES, (failure.phase, failure.blame, failure.reason), strict=True):
         ad.set(name, text[:MAX_REASON_CHARACTERS])
+
+
+def failed_on(ad: ClassAd) -> list[str]:
+    names = ad.evaluate(FAILED_ON)
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
 def note_machine(ad: ClassAd, slot: ClassAd) -> None:

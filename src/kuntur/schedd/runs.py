@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+
 from kuntur.classad import AdText, ClassAd, quote
 from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
@@ -13,21 +15,24 @@ from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import ACTIVE, Job, Run
 from kuntur.schedd.queue import Queue
-from kuntur.schedd.records import FAILURE_ATTRIBUTES, MAX_REASON_CHARACTERS, note_failure
+from kuntur.schedd.records import FAILED_ON, FAILURE_ATTRIBUTES, MAX_REASON_CHARACTERS, note_failure
 from kuntur.schedd.run_events import TRANSFER_STAGES, RunEvents
-from kuntur.wire.messages.pool import Blame
 from kuntur.wire.messages.runs import Elapsed, Ended, Failure, Outcome
 
 MAX_TRIES = 3
+MAX_FULL_DISKS = 6  # or MAX_TRIES, for a job that writes more than it asked for
 RETRY_REST_SECONDS = 0.5
 REFUSAL_REST_SECONDS = 2.0
 MEMORY_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 102)
+DISK_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 104)
+OUTPUT_MISSING = (HoldCode.OUTPUT_TRANSFER, errno.ENOENT)
 LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTail", "ActivationPhases")
 
 
 class Runs:
     def __init__(self, queue: Queue, journal: Journal, lifecycle: Lifecycle) -> None:
         self._queue, self._journal, self._lifecycle = queue, journal, lifecycle
+        self._retries = lifecycle.retries
         self.events = RunEvents(queue, journal)
 
     def begin(self, job: Job, run: Run, about_slot: AdText, now: Now) -> None:
@@ -135,7 +140,7 @@ class Runs:
         elif report.outcome is Outcome.EXITED:
             self._exited(job, run, report, now)
         elif report.outcome is Outcome.FAILED and report.failure:
-            self._failed(job, run, report.failure, now)
+            self._failed(job, run, report, report.failure, now)
         else:
             reason = report.reason[:MAX_REASON_CHARACTERS]
             job.ad.update({"LastVacateTime": str(int(now.wall)), "VacateReason": quote(reason)})
@@ -164,12 +169,10 @@ class Runs:
 
     def _exited(self, job: Job, run: Run, report: Ended, now: Now) -> None:
         job.add("NumJobCompletions")
-        if "NumFailedTries" in job.ad:
-            self._blame_earlier_machines(job, run)
-        if report.signal is not None:
-            note_failure(job.ad, Failure("run", "job", f"killed by signal {report.signal}"))
-        elif report.exit_code != job.ad.get_int("JobSuccessExitCode", 0):
-            note_failure(job.ad, Failure("run", "job", f"exited with code {report.exit_code}"))
+        succeeded = _succeeded(job, report)
+        self._judge_machines(job, run, report, now)
+        if not succeeded:
+            note_failure(job.ad, Failure("run", "job", _exit(report)))
         elif report.failure:
             note_failure(job.ad, report.failure)
         ago = run_time.clamp(report.seconds_ago, now.wall)
@@ -177,6 +180,12 @@ class Runs:
         if (limit := policy.duration_limit(job)) and now.wall - ago >= limit[0]:
             note_failure(job.ad, Failure("run", "job", limit[1].reason))  # the end was heard of late
             verdict = limit[1]
+        if not succeeded and (verdict or "DAGNodeName" in job.ad):
+            self._avoid(job, run)
+        elif not succeeded:
+            self._retries.blames.forget(job)
+        if verdict is None or succeeded:
+            job.retire_attribute(FAILED_ON)
         if verdict is None:
             self._lifecycle.complete(job, now)
         elif verdict.action != "rerun":
@@ -185,16 +194,27 @@ class Runs:
             self._journal.record(job, Event.EVICT, now.wall, reason=verdict.reason, requeued=True)
             self._lifecycle.requeue(job, now)
 
-    def _blame_earlier_machines(self, job: Job, run: Run) -> None:
-        """The steps that failed there have worked here, so the fault was not the job's."""
-        reason = sendable(job.ad.get_str("LastFailureReason", ""))
-        for startd in failed_on(job.ad):
-            if startd != run.startd:
-                self._queue.after_commit(ToCollector(Blame(startd, str(job), reason)))
+    def _judge_machines(self, job: Job, run: Run, report: Ended, now: Now) -> None:
         job.unset("NumFailedTries")
-        job.retire_attribute("FailedOnStartds")
+        if not run.incarnation:  # it had no choice of machine
+            return
+        blames, succeeded = self._retries.blames, _succeeded(job, report)
+        for blame in blames.on_exit(job, run.startd, now.steady, succeeded=succeeded):
+            self._queue.after_commit(ToCollector(blame))
+        if not succeeded:
+            blames.on_failure(job, run.startd, _exit(report), now.steady, is_exit=True)
 
-    def _failed(self, job: Job, run: Run, failure: Failure, now: Now) -> None:
+    def _avoid(self, job: Job, run: Run) -> None:
+        if run.incarnation:
+            self._retries.avoid(job, run.startd)
+
+    def _failed(self, job: Job, run: Run, report: Ended, failure: Failure, now: Now) -> None:
+        if failure.disk_full:
+            self._found_disk_full(job, run, failure, now)
+            return
+        if _crashed_with_retries_left(job, report, failure):
+            self._exited(job, run, report, now)
+            return
         note_failure(job.ad, failure)
         reason = failure.reason[:MAX_REASON_CHARACTERS]
         if (failure.hold_code, failure.hold_subcode) == MEMORY_EXCEEDED and (
@@ -208,14 +228,61 @@ class Runs:
             return
         if failure.retry:
             job.add("NumFailedTries")
+            if run.incarnation:
+                self._retries.blames.on_failure(job, run.startd, sendable(reason), now.steady, is_exit=False)
             if (tries := job.ad.get_int("NumFailedTries", MAX_TRIES)) < MAX_TRIES:
-                job.ad.set("FailedOnStartds", [*sorted({*failed_on(job.ad), run.startd})])
+                self._avoid(job, run)
                 self._journal.record(job, Event.SHADOW_EXCEPTION, now.wall, reason=reason)
                 self._lifecycle.requeue(job, now, RETRY_REST_SECONDS * tries)
                 return
-            job.retire_attribute("FailedOnStartds")
+            job.retire_attribute(FAILED_ON)
             reason = f"{reason} (tried {tries} times)"
         self._lifecycle.hold(job, reason, failure.hold_code, failure.hold_subcode, now)
+
+    def _found_disk_full(self, job: Job, run: Run, failure: Failure, now: Now) -> None:
+        """The run says nothing about the job, unless it is the job that fills every disk."""
+        ad, reason = job.ad, failure.reason[:MAX_REASON_CHARACTERS]
+        for name in ("ExitCode", "ExitSignal"):
+            job.unset(name)  # or a periodic rule would take it for a result
+        job.add("NumFullDisks")
+        times, used = ad.get_int("NumFullDisks", MAX_FULL_DISKS), ad.get_int("DiskUsage", 0)
+        granted = ad.get_int("DiskProvisioned") or ad.get_int("RequestDisk", used)
+        if times < (MAX_TRIES if used > granted else MAX_FULL_DISKS):
+            note_failure(ad, failure)
+            self._avoid(job, run)
+            event = Event.EVICT if run.started else Event.SHADOW_EXCEPTION
+            self._journal.record(job, event, now.wall, reason=reason)
+            self._lifecycle.requeue(job, now, RETRY_REST_SECONDS * times)
+            return
+        reason = (
+            f"The scratch disk was full in {times} runs. In the last, the job was seen to use "
+            f"{-(-used // 1024):,} MB, and had asked for {-(-granted // 1024):,} MB. If it needs more, raise "
+            f"request_disk with condor_qedit; if not, have the disk cleared. Then release it. {reason}"
+        )
+        note_failure(ad, Failure(failure.phase, "job" if used > granted else "machine", reason))
+        self._lifecycle.hold(job, reason, *DISK_EXCEEDED, now)
+
+
+def _succeeded(job: Job, report: Ended) -> bool:
+    return report.signal is None and report.exit_code == job.ad.get_int("JobSuccessExitCode", 0)
+
+
+def _exit(report: Ended) -> str:
+    return (
+        f"exited with code {report.exit_code}"
+        if report.signal is None
+        else f"killed by signal {report.signal}"
+    )
+
+
+def _crashed_with_retries_left(job: Job, report: Ended, failure: Failure) -> bool:
+    """A program that failed has left no output, which calls for a hold only after its last retry."""
+    if (failure.hold_code, failure.hold_subcode) != OUTPUT_MISSING or "JobMaxRetries" not in job.ad:
+        return False
+    if (report.exit_code is None and report.signal is None) or _succeeded(job, report):
+        return False
+    runs = job.ad.get_int("NumJobCompletions", 0) + 1
+    return policy.on_exit(ClassAd({"NumJobCompletions": str(runs)}, job.ad)) is not None
 
 
 def _ending(report: Ended) -> str:
@@ -227,8 +294,3 @@ def _ending(report: Ended) -> str:
         )
     cause = f"{report.failure.phase}: {report.failure.reason}" if report.failure else report.reason
     return f"{report.outcome.value}: {cause[:MAX_REASON_CHARACTERS]!r}"
-
-
-def failed_on(ad: ClassAd) -> list[str]:
-    names = ad.evaluate("FailedOnStartds")
-    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []

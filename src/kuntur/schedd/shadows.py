@@ -19,7 +19,7 @@ from kuntur.schedd.model import Job, Run
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.records import note_failure, note_machine
 from kuntur.schedd.run_events import LINK_CLOSED, SCHEDD_RESTARTED
-from kuntur.schedd.runs import Runs, failed_on
+from kuntur.schedd.runs import Runs
 from kuntur.wire.claim_secrets import claim_secret, tokens_in
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Collected, Ping, Pong, Release, Resume
@@ -212,7 +212,10 @@ class Shadows:
         offered = self._classes.by_id.get(opened.class_id)
         if offered and offered.submitter == claim.submitter:
             claim.shape, claim.fits[offered.id] = offered.shape, True
-        self._give_next_job(claim, now)
+        for other in self._classes.by_submitter.get(claim.submitter, {}).values():
+            if machine.name in other.failed_on and other is not offered:
+                claim.fits[other.id] = False  # the negotiator passed it over
+        self._give_next_job(claim, now, is_new=True)
         claim.fits.pop(opened.class_id, None)
 
     def on_claim_closed(self, link: int, message: ClaimClosed, now: Now) -> None:
@@ -282,13 +285,17 @@ class Shadows:
 
     # Claims
 
-    def _give_next_job(self, claim: Claim, now: Now) -> None:
+    def _give_next_job(self, claim: Claim, now: Now, *, is_new: bool = False) -> None:
         while self.taking_jobs and claim.machine.pool in self.pools and self.barred.isdisjoint(claim.tokens):
             classes = self._classes.by_submitter.get(claim.submitter, {}).values()
             heads = [job_class.head() for job_class in classes if self._fits(claim, job_class)]
             if not heads:
                 break
-            if self._activate(claim, min(heads)[1], now):
+            job = min(heads)[1]
+            assert job.job_class is not None
+            if not is_new and claim.machine.name in job.job_class.failed_on:
+                break  # only the negotiator knows whether it has another machine to go to
+            if self._activate(claim, job, now):
                 return
         self._release(claim)
 
@@ -301,7 +308,7 @@ class Shadows:
         # A static slot is the same size whatever runs on it, so only the limits must agree.
         is_carved = slot.get_str("SlotType") != "Static"
         same_shape = job_class.shape == claim.shape if is_carved else job_class.shape[-1] == claim.shape[-1]
-        fits = same_shape and claim.machine.name not in failed_on(ad) and matches(ad, slot)
+        fits = same_shape and matches(ad, slot)
         if not same_shape or not any(references(side, ["Requirements"]).volatile for side in (ad, slot)):
             if len(claim.fits) >= MAX_REMEMBERED_FITS:
                 claim.fits.clear()

@@ -22,6 +22,8 @@ class Health:
         """Whether this one starts a rest."""
         if self.complaint or policy.blame_limit <= 0:
             return False
+        if self.rest_factor and now - blame.seconds_ago < self.rest_until:
+            return False  # the last rest was for that, and the machine may have been mended since
         self.blamed = {job: when for job, when in self.blamed.items() if now - when < policy.blame_window}
         self.blamed[blame.job] = now
         relapse = self.rest_factor > 0 and now - self.rest_until < policy.blame_window

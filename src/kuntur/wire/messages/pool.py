@@ -101,11 +101,12 @@ class Barred(Message, frozen=True):
 
 
 class Blame(Message, frozen=True):
-    """A job failed on that machine and then succeeded on another. The collector passes it on."""
+    """A job failed on that machine, and it or its like succeeded on another. The collector passes it on."""
 
     startd: str
     job: str
     reason: str
+    seconds_ago: int = 0  # of the failure
 
 
 # Startds
