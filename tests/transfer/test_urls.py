@@ -67,15 +67,33 @@ def test_a_lasting_error_is_not_tried_again_and_shows_no_secret(machine, site):
     assert [headers["Authorization"] for headers in site.requests] == ["Basic YW5hOmh1bnRlcjI="]
 
 
-def test_the_cache_serves_a_url_only_while_its_etag_stands(machine, site):
-    def fetch():
-        return (machine.run(TransferInput=f"{site.url}/blob").staged_in().scratch / "blob").read_bytes()
+def fetched(machine, url):
+    (path,) = machine.run(TransferInput=url).staged_in().scratch.iterdir()
+    return path.read_bytes()
 
-    assert fetch() == BLOB
-    site.mishaps = ["truncate"]  # which a second download would have to resume
-    assert (fetch(), len(site.requests)) == (BLOB, 2)
+
+def test_the_cache_serves_a_url_that_is_named_with_its_checksum(machine, site):
+    url = f"{site.url}/blob#sha256={hashlib.sha256(BLOB).hexdigest()}"
     site.files["/blob"] = BLOB[::-1]
-    assert fetch() == BLOB[::-1]
+    assert failure(fetched, machine, url).errno == errno.EBADMSG
+    site.files["/blob"] = BLOB
+    assert fetched(machine, url) == BLOB
+    site.mishaps = ["truncate"]  # which a further download would have to resume
+    assert (fetched(machine, url), len(site.requests)) == (BLOB, 3)
+
+
+def test_a_url_arrives_as_it_is_now_whatever_its_etag_says(machine, site):
+    site.tag, site.files["/newer"] = '"one for all"', BLOB[::-1]
+    site.redirects["/latest"] = ["/blob", "/newer"]
+    assert [fetched(machine, f"{site.url}/latest") for _ in range(2)] == [BLOB, BLOB[::-1]]
+    site.files["/newer"] = bytes(len(BLOB))
+    assert fetched(machine, f"{site.url}/latest") == bytes(len(BLOB))
+
+
+def test_a_download_starts_over_if_its_redirect_has_moved(machine, site):
+    site.tag, site.files["/newer"], site.mishaps = '"one for all"', BLOB[::-1], ["truncate"]
+    site.redirects["/latest"] = ["/blob", "/newer"]
+    assert fetched(machine, f"{site.url}/latest") == BLOB[::-1]
 
 
 def test_a_checksum_in_the_url_is_checked(machine, site):

@@ -11,7 +11,7 @@ class Site(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files, self.mishaps, self.requests = {}, [], []
-        self.ranges = True
+        self.ranges, self.tag, self.redirects = True, None, {}
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
 
@@ -30,10 +30,14 @@ class Site(http.server.ThreadingHTTPServer):
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if targets := self.server.redirects.get(self.path):  # each in turn, and then the last for good
+            self.send_response(302)
+            self.send_header("Location", targets.pop(0) if len(targets) > 1 else targets[0])
+            return self.end_headers()
         mishap = self._next_mishap()
         if isinstance(mishap, int) or (data := self.server.files.get(self.path.partition("?")[0])) is None:
             return self.send_error(mishap or 404)
-        tag, start = f'"{hashlib.sha256(data).hexdigest()}"', 0
+        tag, start = self.server.tag or f'"{hashlib.sha256(data).hexdigest()}"', 0
         if self.server.ranges and self.headers["If-Range"] == tag:
             start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
         self.send_response(206 if start else 200)

@@ -1,7 +1,7 @@
 """A machine's store of inputs that it has fetched before, shared by its starters.
 
-An entry's name is a hash of whose it is and of the version of the file, so a changed file or another
-user's never matches. Jobs get copies. The cache is only ever a help: any trouble with it is a miss.
+An entry's name is a hash of whose it is and of its contents, so a changed file or another user's never
+matches. Jobs get copies. The cache is only ever a help: any trouble with it is a miss.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from kuntur.transfer.identity import own_ids
+from kuntur.transfer.listing import digest_of
 from kuntur.transfer.watch import Watch
 
 MAX_ENTRIES = 1024
@@ -51,16 +52,19 @@ class Cache:
         self._scope = scope
         self._watch = watch
 
+    def has_room_for(self, size: int) -> bool:
+        return size <= self._limit_bytes
+
     @contextmanager
-    def fill(self, version: str | None, size: int, target: int) -> Iterator[Entry | None]:
-        """Copy that version of a file to `target` and give None, or else give the entry to fetch it into.
+    def fill(self, digest: str | None, size: int, target: int) -> Iterator[Entry | None]:
+        """Copy the file with that SHA-256 to `target` and give None, or give the entry to fetch it into.
 
         While one starter fetches a file, the others that want it wait here.
         """
-        if version is None or size > self._limit_bytes:
+        if digest is None or not self.has_room_for(size):
             yield Entry()
             return
-        path = self._path(version)
+        path = self._path(digest)
         if self._copy(path, size, target):
             yield None
             return
@@ -68,18 +72,20 @@ class Cache:
         if part is None:
             yield Entry()
             return
-        entry = Entry()
+        keep = False
         try:
             if self._copy(path, size, target):
                 yield None
             else:
                 entry = Entry(part if self._reserve(part, size) else None, size)
                 yield entry
+                with suppress(OSError):  # the file may have changed since its digest was taken
+                    keep = entry.sealed and digest_of(part, size, self._watch.tick) == digest
         finally:
-            self._release(path, part, entry.sealed)
+            self._release(path, part, keep)
 
-    def _path(self, version: str) -> str:
-        name = hashlib.sha256(f"{self._scope}\0{version}".encode(errors="surrogatepass")).hexdigest()
+    def _path(self, digest: str) -> str:
+        name = hashlib.sha256(f"{self._scope}\0{digest}".encode(errors="surrogatepass")).hexdigest()
         return f"{self._folder}/{name}"
 
     def _copy(self, path: str, size: int, target: int) -> bool:

@@ -9,8 +9,11 @@ from kuntur.transfer.cache import Cache, Entry
 from kuntur.transfer.errors import Record, scratch_error
 from kuntur.transfer.frames import FrameReader, field
 from kuntur.transfer.landing import create, write_all
+from kuntur.transfer.listing import digest_of
 from kuntur.transfer.rules import checked_name
 from kuntur.transfer.session import Session
+
+SLOWEST_READ_BYTES_A_SECOND = 1 << 20  # the access point is silent while it makes a digest
 
 
 class Received(NamedTuple):
@@ -48,12 +51,18 @@ def _receive_list(reader: FrameReader, scratch: str) -> list[Record]:
 
 
 def _receive_large(session: Session, cache: Cache, scratch: str, source: str, header: Record) -> None:
+    request, size, digest = {"source": source, "place": header["place"]}, header["size"], None
+    patience = session.patience + size / SLOWEST_READ_BYTES_A_SECOND
+    if source == "input" and cache.has_room_for(size):
+        reply = session.persist(lambda: session.ask("digest", request, patience=patience).record())
+        size, digest = field(reply, "size"), str(reply.get("digest"))
     try:
         target = create(f"{scratch}/{header['name']}", header["mode"] & 0o777 | 0o400)
         try:
-            with cache.fill(header.get("version"), header["size"], target) as entry:
+            with cache.fill(digest, size, target) as entry:
                 if entry is not None:
-                    session.persist(_Download(session, source, header, target, entry).resume)
+                    session.persist(_Download(session, request, patience, target, entry).resume)
+                    entry.seal()
         finally:
             os.close(target)
     except OSError as error:
@@ -61,19 +70,20 @@ def _receive_large(session: Session, cache: Cache, scratch: str, source: str, he
 
 
 class _Download:
-    def __init__(self, session: Session, source: str, header: Record, target: int, entry: Entry) -> None:
+    def __init__(self, session: Session, request: Record, patience: float, target: int, entry: Entry) -> None:
         self._session = session
-        self._request = {"source": source, "place": header["place"]}
-        self._listed_version = header.get("version")
+        self._request = request
+        self._patience = patience
         self._target = target
         self._entry = entry
-        self._version = None
         self._offset = 0
 
     def resume(self) -> None:
-        reader = self._session.ask("file", self._request | {"version": self._version, "offset": self._offset})
+        so_far = {"offset": self._offset, "digest": digest_of(self._target, self._offset, self._session.tick)}
+        patience = self._patience if self._offset else None  # the other end reads that far again
+        reader = self._session.ask("file", self._request | so_far, patience=patience)
         header = reader.record()
-        self._version, self._offset = header.get("version"), field(header, "offset")  # 0 if the file changed
+        self._offset = field(header, "offset")  # 0 if the file changed
         if self._offset or os.fstat(self._target).st_size:  # ext4 flushes a truncated file when it is closed
             os.ftruncate(self._target, self._offset)
         os.lseek(self._target, self._offset, os.SEEK_SET)
@@ -81,5 +91,3 @@ class _Download:
             write_all(self._target, block)
             self._entry.write(self._offset, block)
             self._offset += len(block)
-        if reader.record().get("version") == self._version == self._listed_version:
-            self._entry.seal()

@@ -25,7 +25,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 def create(path: str, mode: int) -> int:
     """A new file in place of whatever file is there, along with any missing folders."""
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
     try:
         return os.open(path, flags, mode)
     except FileNotFoundError:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import stat
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from kuntur.transfer.errors import Record, TransferError, file_error
@@ -15,9 +15,6 @@ from kuntur.transfer.landing import is_temporary
 from kuntur.transfer.rules import Item
 
 MAX_FILES = 1_000_000
-# A second write within one tick of a file system's clock leaves the times as they were
-_FINE_TICK_NS = 30_000_000
-_COARSE_TICK_NS = 2_000_000_000
 
 
 class Found(NamedTuple):
@@ -114,11 +111,11 @@ def send(writer: FrameWriter, found: Found, offset: int = 0) -> None:
         os.close(descriptor)
 
 
-def version_of(status: os.stat_result) -> str:
-    """Text that any change to the file changes; no program can set the ctime back."""
-    return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def is_settled(status: os.stat_result) -> bool:
-    tick = _FINE_TICK_NS if status.st_ctime_ns % 10_000_000 else _COARSE_TICK_NS
-    return time.time_ns() - status.st_ctime_ns > tick
+def digest_of(descriptor: int, size: int, tick: Callable[[], None] = lambda: None) -> str:
+    """The SHA-256 of a file's first bytes. Dates cannot stand in for it: a memory map changes none."""
+    digest, offset = hashlib.sha256(), 0
+    while offset < size and (data := os.pread(descriptor, min(BLOCK_BYTES, size - offset), offset)):
+        digest.update(data)
+        offset += len(data)
+        tick()
+    return digest.hexdigest()

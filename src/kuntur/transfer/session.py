@@ -22,10 +22,11 @@ T = TypeVar("T")
 
 class Session:
     def __init__(self, conversation: Conversation, ticket: str, watch: Watch, patience: float) -> None:
+        self.tick = watch.tick
         self._watch = watch
         self._conversation = conversation
         self._ticket = ticket
-        self._patience = patience
+        self.patience = patience
 
     def ask(
         self,
@@ -42,7 +43,7 @@ class Session:
                 write(writer)
 
         headers = {"Ticket": self._ticket, "Action": action}
-        return self._conversation.ask("sandbox", headers, write_request, patience or self._patience)
+        return self._conversation.ask("sandbox", headers, write_request, patience or self.patience)
 
     def persist(self, attempt: Callable[[], T]) -> T:
         """Wait out an absent schedd for as long as the watch allows, and other troubles for a while."""

@@ -17,7 +17,7 @@ from typing import Any, Protocol
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from kuntur.classad import AdText, ClassAd, quote
+from kuntur.classad import AdText, ClassAd
 from kuntur.config import Config
 from kuntur.daemon.backup_lock import is_backing_up
 from kuntur.errors import KunturError
@@ -64,11 +64,10 @@ class FileService:
         self._queue = queue
         self._folder = os.path.abspath(os.path.join(config.require("SPOOL"), spool.FOLDER))
         self._workers = Workers(self._folder)
-        self._epoch = os.urandom(8).hex()  # device numbers may mean other disks after a restart
         self._inputs, self._outputs = Gate(0), Gate(0)
         self._streams, self._logs = Gate(MAX_SMALL_WRITES), Gate(MAX_SMALL_WRITES)
         self._gates = {
-            **dict.fromkeys(("list", "file", "retrieve"), self._inputs),
+            **dict.fromkeys(("list", "digest", "file", "retrieve"), self._inputs),
             **dict.fromkeys(("output", "checkpoint", "spool"), self._outputs),
             **dict.fromkeys(("stream", "progress"), self._streams),
         }
@@ -128,7 +127,7 @@ class FileService:
     async def _serve_run(self, caller: Caller, request: web.BaseRequest) -> web.StreamResponse:
         ticket, action = request.headers.get("Ticket", ""), request.headers.get("Action", "")
         run, job = self._current(ticket)
-        if action not in ("list", "file", "output", "checkpoint", "progress", "stream"):
+        if action not in ("list", "digest", "file", "output", "checkpoint", "progress", "stream"):
             raise KunturError(f"a run cannot ask for {action[:40]!r}")
         order = self._order(action, run.cluster, run.proc, job, _token(ticket))
         if (earlier := self._requests.get(ticket)) is not None:
@@ -202,7 +201,7 @@ class FileService:
         check_waiting()
         began, order = _now(), self._order("spool", cluster, proc, job, os.urandom(6).hex())
         if "done" in (result := await self._pump(pump, job, order, check_waiting)):
-            changes = {"StageInStart": began, "StageInFinish": _now(), "ShouldTransferFiles": quote("YES")}
+            changes = {"StageInStart": began, "StageInFinish": _now()}
             await self._queue.input_spooled(cluster, proc, changes)
         return result
 
@@ -237,7 +236,6 @@ class FileService:
             "action": action,
             "job": spool_of(job) or f"{cluster}.{proc}",
             "token": token,
-            "epoch": self._epoch,
             "rules": rules,
             "limit_mb": int(limit) if isinstance(limit, int | float) and 0 <= limit < 1 << 40 else -1,
         }

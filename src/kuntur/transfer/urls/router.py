@@ -54,16 +54,22 @@ class Router:
         self._job = job
         self._scratch = scratch
         self._cache = cache
+        self._digests: dict[str, str] = {}
         self._retries = Retries(
             config.get_int("URL_TRANSFER_TRIES"), config.get_float("URL_TRANSFER_BACKOFF")
         )
 
     def fetch(self, urls: list[tuple[str, str]]) -> int:
         wanted = [self._wanted(index, url, name) for index, (url, name) in enumerate(urls)]
+        self._digests = {item.move.path: item.digest for item in wanted}
         self._each_method([item.move for item in wanted], lambda method, moves: method.fetch(moves))
         size = 0
         for (url, path), archive, digest in wanted:
-            size += os.path.getsize(path) if os.path.isfile(path) else 0
+            if os.path.isfile(path):
+                size += os.path.getsize(path)
+            elif digest or archive:
+                purpose = "check against its #sha256=" if digest else "unpack"
+                raise TransferError(f"fetching {shown(url)} left no file to {purpose}", errno.ENOENT)
             if digest and (found := self.digest(path)) != digest:
                 os.unlink(path)
                 raise TransferError(f"{shown(url)} has the SHA-256 {found}, not {digest}", errno.EBADMSG)
@@ -120,7 +126,8 @@ class Router:
             if scheme in _BUILT_IN:
                 from kuntur.transfer.urls.web import Web
 
-                return Web(self._retries, self._config.get_float("URL_TRANSFER_STALL_TIMEOUT"), self._cache)
+                patience = self._config.get_float("URL_TRANSFER_STALL_TIMEOUT")
+                return Web(self._retries, patience, self._cache, self._digests)
             if importlib.util.find_spec("fsspec") is not None:
                 from kuntur.transfer.urls import filesystems
 

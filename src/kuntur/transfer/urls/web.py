@@ -37,8 +37,10 @@ _SMALL_BYTES = 64 << 10
 
 
 class Web:
-    def __init__(self, retries: Retries, patience: float, cache: Cache) -> None:
+    def __init__(self, retries: Retries, patience: float, cache: Cache, digests: dict[str, str]) -> None:
+        """`digests` has, by path, the SHA-256 that the job gave for a URL."""
         self.cache = cache
+        self._digests = digests
         self._retries = retries
         self._patience = patience
         self._opener = urllib.request.OpenerDirector()  # the default one would follow a redirect to ftp://
@@ -58,7 +60,8 @@ class Web:
             try:
                 with ExitStack() as held:
                     held.callback(os.close, target := create(path, 0o644))
-                    self._retries.run(f"fetch {shown(url)}", _Download(self, url, target, held).resume)
+                    download = _Download(self, url, self._digests.get(path, ""), target, held)
+                    self._retries.run(f"fetch {shown(url)}", download.resume)
             except OSError as error:
                 raise scratch_error(f"write a copy of {shown(url)}", error) from error
 
@@ -100,9 +103,11 @@ class Web:
 
 
 class _Download:
-    def __init__(self, web: Web, url: str, target: int, held: ExitStack) -> None:
+    def __init__(self, web: Web, url: str, digest: str, target: int, held: ExitStack) -> None:
         self._web = web
         self._url = url
+        self._digest = digest
+        self._source = ""  # the address after redirects, for which alone the validator speaks
         self._target = target
         self._held = held
         self._entry: Entry | None = None
@@ -114,6 +119,8 @@ class _Download:
     def resume(self) -> None:
         resuming = self._validator and 0 < self._offset != self._size
         headers = {"Range": f"bytes={self._offset}-", "If-Range": self._validator} if resuming else {}
+        if not self._digest:
+            headers["Cache-Control"] = "max-age=0"  # a proxy must ask the server whether its copy is current
         with self._web.request("GET", self._url, headers) as response:
             if response.status == 206:
                 self._check_range(response)
@@ -128,19 +135,19 @@ class _Download:
 
     def _check_range(self, response: HTTPResponse) -> None:
         found = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
-        if not found or int(found[1]) != self._offset or _validator(response) not in ("", self._validator):
+        has_moved = response.url != self._source and not self._digest
+        is_other = has_moved or _validator(response) not in ("", self._validator)
+        if not found or int(found[1]) != self._offset or is_other:
             self._validator = ""
             raise Passing("the server sent another part of the file than was asked for", errno.EBADMSG)
         self._size = int(found[2])
 
     def _start_over(self, response: HTTPResponse) -> bool:
-        """Whether the cache had the file. Only a strong ETag tells versions apart well enough."""
+        """Whether the cache had the file. An ETag is no key for it: many are made of a size and a date."""
         first, validator, size = self._entry is None, _validator(response), response.length
-        if (validator, size) != (self._validator, self._size):
-            self._entry = Entry()
-        self._validator, self._size, self._offset = validator, size, 0
-        if first and validator.startswith('"') and size is not None and size > _SMALL_BYTES:
-            fill = self._web.cache.fill(f"{self._url}\0{validator}", size, self._target)
+        self._source, self._validator, self._size, self._offset = response.url, validator, size, 0
+        if first and self._digest and size is not None and size > _SMALL_BYTES:
+            fill = self._web.cache.fill(self._digest, size, self._target)
             if (entry := self._held.enter_context(fill)) is None:
                 return True
             self._entry = entry

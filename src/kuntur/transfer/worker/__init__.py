@@ -5,7 +5,8 @@ whose first record holds its arguments. The order is trusted, and the body is no
 
     action      arguments                   the rest of the body    the reply
     list        source                                              headers, small files, {}
-    file        source place version offset                         a header, blocks, {version}
+    digest      source place                                        {digest, size}
+    file        source place offset digest                          {offset, size}, blocks
     output      upload done                 headers, blocks, {}     {}
     checkpoint  upload done                 headers, blocks, {}     {}
     progress    upload                                              {done, offset}

@@ -35,6 +35,7 @@ def main(owner: str, folder: str) -> None:
     receiver = receiving.Receiver()
     handlers: dict[str, Handler] = {
         "list": sending.send_list,
+        "digest": sending.send_digest,
         "file": sending.send_file,
         "retrieve": sending.send_spooled_output,
         "output": receiver.output,

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from kuntur.jobs.codes import HoldCode
 from kuntur.transfer import listing
-from kuntur.transfer.errors import Damaged, Record, TransferError
+from kuntur.transfer.errors import Damaged, Record, TransferError, file_error
 from kuntur.transfer.frames import field
 from kuntur.transfer.rules import Item, JobFiles, checked_name
 from kuntur.transfer.worker import spool
 from kuntur.transfer.worker.channel import Exchange
+from kuntur.transfer.worker.digests import Digests
 
 SMALL_BYTES = 64 << 10  # up to here, asking the cache would cost more than sending
+
+_digests = Digests()
 
 
 def send_list(exchange: Exchange) -> Record:
@@ -26,29 +31,40 @@ def send_list(exchange: Exchange) -> Record:
         if file.size <= SMALL_BYTES:
             listing.send(exchange.writer, file)
             continue
-        descriptor, status = listing.open_file(file.path)  # what the user may no longer read, no cache serves
-        os.close(descriptor)
-        header = file.header() | {"place": [index, file.path.removeprefix(items[index].path).lstrip("/")]}
-        if source == "input" and listing.is_settled(status):
-            header |= {"size": status.st_size, "version": _version(exchange.order, status)}
-        exchange.writer.record(header)
+        place = [index, file.path.removeprefix(items[index].path).lstrip("/")]
+        exchange.writer.record(file.header() | {"place": place})
     exchange.writer.record({})
     return {}
 
 
+def send_digest(exchange: Exchange) -> Record:
+    with _opened(exchange) as (_, _, descriptor, status):
+        exchange.writer.record({"digest": _digests.of(descriptor, status), "size": status.st_size})
+    return {}
+
+
 def send_file(exchange: Exchange) -> Record:
+    """It goes on from an offset only if what was sent before is still how the file begins."""
+    with _opened(exchange) as (request, path, descriptor, status):
+        offset = field(request, "offset")
+        if offset and listing.digest_of(descriptor, offset) != request.get("digest"):
+            offset = 0
+        exchange.writer.record({"offset": offset, "size": status.st_size})
+        listing.send_blocks(exchange.writer, descriptor, path, offset, status.st_size)
+    return {}
+
+
+@contextmanager
+def _opened(exchange: Exchange) -> Iterator[tuple[Record, str, int, os.stat_result]]:
     request = exchange.reader.record()
     path = _resolve(_items(exchange.order, request.get("source")), request.get("place"))
     descriptor, status = listing.open_file(path)
     try:
-        version = _version(exchange.order, status)
-        offset = min(field(request, "offset"), status.st_size) if request.get("version") == version else 0
-        exchange.writer.record({"version": version, "offset": offset, "size": status.st_size})
-        listing.send_blocks(exchange.writer, descriptor, path, offset, status.st_size)
-        exchange.writer.record({"version": _version(exchange.order, os.fstat(descriptor))})
+        yield request, path, descriptor, status
+    except OSError as error:
+        raise file_error(f"read {path}", error) from error
     finally:
         os.close(descriptor)
-    return {}
 
 
 def send_spooled_output(exchange: Exchange) -> Record:
@@ -83,10 +99,6 @@ def _resolve(items: list[Item], place: object) -> str:
     ):
         raise TransferError(f"{path} is not among the job's inputs", errno.EPERM)
     return path
-
-
-def _version(order: Record, status: os.stat_result) -> str:
-    return f"{order['epoch']}:{listing.version_of(status)}"
 
 
 def _check_size(size: int, limit_mb: int) -> None:
