@@ -70,3 +70,11 @@ def test_a_plugins_complaint_is_the_hold_reason(access, tmp_path):
 def test_a_plugin_that_hangs_is_killed(access, tmp_path):
     machine = with_plugins(access, tmp_path, "MAX_FILE_TRANSFER_PLUGIN_LIFETIME = 0.2")
     assert failure(machine.run(TransferInput="http://127.0.0.1:1/slow").files.stage_in).errno == errno.ETIME
+
+
+def test_a_plugin_may_leave_other_files_than_its_url_names(machine):
+    make(machine.work, unpack="""#!/bin/sh\ntouch one two; echo '[ TransferSuccess = true ]' > "$4"\n""")
+    run = machine.run(TransferPlugins="set = unpack", TransferInput="set://lab/2024").staged_in()
+    assert tree(run.scratch) == ["one", "two", "unpack"]
+    checked = machine.run(TransferPlugins="set = unpack", TransferInput=f"set://lab/2024#sha256={'0' * 64}")
+    assert "set://lab/2024 left no file to check" in failure(checked.files.stage_in).cause

@@ -252,6 +252,7 @@ def _completed(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         yield f"Job {name} succeeded {_since(job, situation)} ago, {ran}."
         if output := path_of(job, "Out"):
             yield f"To read its output: cat {shlex.quote(output)}"
+        yield from left_behind([job])
         return
     starts = job.get_int("NumJobStarts", 1)
     tries = f", on the last of {starts} tries" if starts > 1 else ""
@@ -259,7 +260,21 @@ def _completed(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
     yield from _failure(job, situation)
     if not situation.stderr.strip() and not path_of(job, "Err"):
         yield "Its stderr was not kept. To keep it, add to the submit file: error = $(Cluster).$(Process).err"
+    yield from left_behind([job])
     yield _resubmit(job)
+
+
+def left_behind(jobs: Sequence[ClassAd]) -> Iterator[str]:
+    """The files that jobs with should_transfer_files = YES wrote in folders, and so did not bring back."""
+    losers = [job for job in jobs if job.get_str("OutputsLeftBehind", "")]
+    for job in losers:
+        name = "{}.{}".format(*job_id(job))
+        yield f"Job {name} wrote files that were not brought back: {job.get_str('OutputsLeftBehind', '')}"
+    if losers:
+        yield (
+            "With should_transfer_files = YES, only files at the top of the job's folder come back. "
+            "To get the others, name their folders in transfer_output_files, with all else that you want."
+        )
 
 
 def _has_exit(job: ClassAd) -> bool:
@@ -291,6 +306,10 @@ def _failure(job: ClassAd, situation: Situation, told: str = "") -> Iterator[str
 def path_of(job: ClassAd, attribute: str) -> str:
     """Of the job's Out or Err file, or "" if it keeps none."""
     path = job.get_str(attribute, "/dev/null")
+    if "TransferOutputRemaps" in job:
+        from kuntur.transfer.rules import capture_path
+
+        path = capture_path(job, attribute)
     if path in ("", "/dev/null"):
         return ""
     return path if path.startswith("/") else f"{job.get_str('Iwd', '.').rstrip('/')}/{path}"

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
+from kuntur.classad import quote
 from kuntur.jobs.codes import HoldCode
-from kuntur.starter.run import Failed, Run, describe_exit
+from kuntur.starter.run import Failed, Run, describe_exit, printable
 from kuntur.starter.tail import last_words
 from kuntur.transfer import TransferError
 
 REASON_STDERR_BYTES = 400
+NAMES_SHOWN = 5
+NAME_CHARACTERS = 200
 
 _FOR_OUTPUT = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY | os.O_NONBLOCK
 _FOR_INPUT = os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK
@@ -111,3 +114,12 @@ def stage_out(run: Run) -> None:
             _transfer(run, sandbox.evicted)
     else:
         _transfer(run, lambda: sandbox.stage_out(run.succeeded))
+        if sandbox.left_behind:
+            run.attributes["OutputsLeftBehind"] = quote(_some_of(sandbox.left_behind))
+        elif "OutputsLeftBehind" in run.job:
+            run.attributes["OutputsLeftBehind"] = "undefined"
+
+
+def _some_of(names: tuple[str, ...]) -> str:
+    shown = ", ".join(printable(name)[:NAME_CHARACTERS] for name in names[:NAMES_SHOWN])
+    return shown + (f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else "")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import errno
 import posixpath
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
+from kuntur.classad import ClassAd
 from kuntur.jobs.codes import Universe
+from kuntur.jobs.words import split_arguments
 from kuntur.transfer.errors import TransferError
-
-if TYPE_CHECKING:
-    from kuntur.classad import ClassAd
 
 NULL = "/dev/null"
 MAX_NAME_LENGTH = 4000
@@ -26,7 +27,10 @@ CAPTURES = {
 }
 _OWN_PREFIXES = ("_condor_", ".condor_", ".chirp")
 _OWN_FILES = frozenset((".job.ad", ".machine.ad", ".update.ad", ".execution_overlay.ad"))
-_MAY_HOLD_URLS = ("TransferInput", "TransferOutputRemaps", "OutputDestination", "CheckpointDestination")
+_PLACE_OUTPUTS = (
+    *("TransferOutputRemaps", "OutputDirectory", "OutputDestination"),
+    *("TransferCheckpoint", "CheckpointDestination"),
+)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+._-]*://")
 
 
@@ -45,7 +49,7 @@ class JobFiles(NamedTuple):
     stdin: str  # likewise
     inputs: list[str]
     outputs: list[str] | None  # None for all that are new or changed
-    captures: dict[str, str]  # name in the scratch folder -> where it goes
+    captures: dict[str, str]  # name in the scratch folder -> where it goes, after remaps
     streamed: list[str]
     remaps: dict[str, str]
     preserve_paths: bool
@@ -53,15 +57,15 @@ class JobFiles(NamedTuple):
     output_destination: str
     spooled: bool
     keeps_state: bool  # a run may leave files for the next
+    returns_folders: bool  # with no list of outputs: transfer was the pool's choice, not the user's
 
     @classmethod
     def of(cls, job: ClassAd) -> JobFiles:
         captures: dict[str, str] = {}
         streamed = []
+        remaps = parse_remaps(job.get_str("TransferOutputRemaps", ""))
         for attribute, name in CAPTURES.items():
-            if (
-                path := _transferred(job, attribute, f"Transfer{attribute}")
-            ) and path not in captures.values():
+            if (path := capture_target(job, attribute, remaps)) and path not in captures.values():
                 captures[name] = path
                 if job.get_bool(f"Stream{attribute}", False) and not is_url(path):
                     streamed.append(name)
@@ -75,12 +79,13 @@ class JobFiles(NamedTuple):
             outputs=None if outputs is None else split_list(outputs),
             captures=captures,
             streamed=streamed,
-            remaps=parse_remaps(job.get_str("TransferOutputRemaps", "")),
+            remaps=remaps,
             preserve_paths=job.get_bool("PreserveRelativePaths", False),
             output_folder=job.get_str("OutputDirectory", ""),
             output_destination=job.get_str("OutputDestination", ""),
             spooled=is_spooled(job),
             keeps_state="SuccessCheckpointExitCode" in job or output_occasion(job) == "ON_EXIT_OR_EVICT",
+            returns_folders=job.get_str("ShouldTransferFiles", "").upper() == "IF_NEEDED",
         )
 
     def input_items(self) -> list[Item]:
@@ -104,42 +109,96 @@ class JobFiles(NamedTuple):
 
     def destination(self, name: str) -> str:
         """The path or URL to which an output of that name goes."""
-        # HTCondor's own clients may set Out to the name in the scratch folder, and remap that.
-        if (path := self.captures.get(name)) is not None and not (path == name and name in self.remaps):
-            if path == self.output_destination:
-                return join_url(path, name)
+        if (path := self.captures.get(name)) is not None and path == self.output_destination:
+            return join_url(path, name)
+        if path := path or _remapped(name, self.remaps):
             return path if is_url(path) else posixpath.join(self.iwd, path)
-        folder, inner = name, ""
-        while folder and self.remaps:
-            if (path := self.remaps.get(folder)) is not None:
-                if is_url(path):
-                    return join_url(path, inner[1:]) if inner else path
-                if path.endswith("/") and not inner:
-                    path += posixpath.basename(name)
-                return posixpath.join(self.iwd, path + inner)
-            folder, _, last = folder.rpartition("/")
-            inner = f"/{last}{inner}"
         if self.output_destination:
             return join_url(self.output_destination, name)
         return posixpath.join(self.iwd, self.output_folder, name)
 
     def output_roots(self) -> set[str] | None:
-        """The names under which outputs may come, or None if they are files at the top."""
         return None if self.outputs is None else {self.name_of(path) for path in self.outputs}
+
+    def output_filter(self) -> Callable[[str, bool], bool]:
+        """Tells from a name, and whether it is a folder's, if it can be among the outputs."""
+        if (roots := self.output_roots()) is None:
+            return lambda name, is_folder: self.returns_folders or not ("/" in name or is_folder)
+        patterns = list(filter(is_pattern, roots))
+        return lambda name, _: (
+            is_under(name, roots) or any(matches(pattern, name, or_above=True) for pattern in patterns)
+        )
 
 
 def uses_transfer(job: ClassAd, slot: ClassAd | None) -> bool:
     """Whether the job's files travel, rather than being reached through a shared file system."""
     if is_spooled(job):
         return True
-    if slot is None or job.get_int("JobUniverse", 0) in (Universe.LOCAL, Universe.SCHEDULER):
+    wish, universe = job.get_str("ShouldTransferFiles", "IF_NEEDED").upper(), job.get_int("JobUniverse", 0)
+    if slot is None or universe == Universe.SCHEDULER or wish not in ("YES", "IF_NEEDED"):
         return False
-    wish = job.get_str("ShouldTransferFiles", "IF_NEEDED").upper()
-    if wish != "IF_NEEDED":
-        return wish == "YES"
-    if any("://" in (job.text(attribute) or "") for attribute in _MAY_HOLD_URLS):
-        return True  # no shared file system stands in for a URL
+    if universe == Universe.LOCAL:
+        return bool(job.get_str("TransferOutputRemaps", ""))
+    if wish == "YES" or _needs_scratch_folder(job):
+        return True
     return job.get_str("FileSystemDomain", "?").lower() != slot.get_str("FileSystemDomain", "").lower()
+
+
+def _needs_scratch_folder(job: ClassAd) -> bool:
+    """Whether running in the initial folder, which other jobs share, would give another result."""
+    if "TransferOutput" in job and job.get_str("TransferOutput", None) is not None:
+        return True
+    if any(attribute in job and job.get_str(attribute, "") for attribute in _PLACE_OUTPUTS):
+        return True
+    if output_occasion(job) == "ON_SUCCESS" or any(is_url(job.get_str(name, "")) for name in ("Out", "Err")):
+        return True
+    return "TransferInput" in job and _renames_inputs(job)
+
+
+def _renames_inputs(job: ClassAd) -> bool:
+    """The starter finds an image or a set-up program under either name."""
+    iwd, preserve = job.get_str("Iwd", "/"), job.get_bool("PreserveRelativePaths", False)
+
+    def place(path: str) -> str:
+        return posixpath.normpath(posixpath.join(iwd, path))
+
+    commands = (split_arguments(job.get_str(name, "")) for name in ("SetupCommand", "CleanupCommand"))
+    exempt = {place(words[0]) for words in commands if words}
+    exempt |= {place(image)} if (image := job.get_str("ContainerImageFullPath", "")) else set()
+    for path in split_list(job.get_str("TransferInput", "")):
+        keeps_name = (preserve and not path.startswith("/")) or place(path) == place(posixpath.basename(path))
+        if is_url(path) or not (keeps_name or place(path) in exempt):
+            return True
+    return False
+
+
+def capture_target(job: ClassAd, attribute: str, remaps: dict[str, str]) -> str:
+    """The path or URL to which Out, Err and the like are transferred, or "" if they are not."""
+    path = _transferred(job, attribute, f"Transfer{attribute}")
+    if not path or not remaps or is_url(path):
+        return path
+    # HTCondor's own clients remap the name in the scratch folder.
+    return remaps.get(CAPTURES[attribute]) or _remapped(posixpath.normpath(path), remaps) or path
+
+
+def capture_path(job: ClassAd, attribute: str) -> str:
+    """Where its owner finds a job's Out or Err: a URL, or a path that may be relative to Iwd."""
+    remaps = parse_remaps(job.get_str("TransferOutputRemaps", ""))
+    is_remapped = remaps and uses_transfer(job, ClassAd())  # with remaps, the slot makes no difference
+    return (capture_target(job, attribute, remaps) if is_remapped else "") or job.get_str(attribute, NULL)
+
+
+def _remapped(name: str, remaps: dict[str, str]) -> str:
+    """By the remap of that name or of the nearest folder above it; "" if there is none."""
+    folder, inner = name, ""
+    while folder and remaps:
+        if (path := remaps.get(folder)) is not None:
+            if is_url(path):
+                return join_url(path, inner[1:]) if inner else path
+            return path + (posixpath.basename(name) if path.endswith("/") and not inner else inner)
+        folder, _, last = folder.rpartition("/")
+        inner = f"/{last}{inner}"
+    return ""
 
 
 def is_spooled(job: ClassAd) -> bool:
@@ -196,6 +255,28 @@ def is_under(name: str, roots: set[str]) -> bool:
     while name and name not in roots:
         name = name.rpartition("/")[0]
     return name in roots
+
+
+def is_pattern(path: str) -> bool:
+    return "*" in path or "?" in path or "[" in path
+
+
+def matches(pattern: str, name: str, *, or_above: bool = False) -> bool:
+    """As in a shell, with ** for any folders. `or_above`: a folder above the name may match instead."""
+    parts = name.split("/")
+    ends = {0}  # how many parts of the name the pattern so far can stand for
+    for step in pattern.split("/"):
+        if step == "**":
+            for index, part in enumerate(parts):
+                if index in ends and not part.startswith("."):
+                    ends.add(index + 1)
+        else:
+            ends = {
+                index + 1
+                for index in ends - {len(parts)}
+                if fnmatchcase(parts[index], step) and (step.startswith(".") or parts[index][0] != ".")
+            }
+    return bool(ends) if or_above else len(parts) in ends
 
 
 def is_starters_own(name: str) -> bool:

@@ -16,7 +16,16 @@ from kuntur.transfer.errors import TransferError, scratch_error
 from kuntur.transfer.landing import create
 from kuntur.transfer.listing import Found, open_file
 from kuntur.transfer.outputs import Outputs
-from kuntur.transfer.rules import CAPTURES, NULL, JobFiles, base_name, is_url, output_occasion, split_list
+from kuntur.transfer.rules import (
+    CAPTURES,
+    NULL,
+    JobFiles,
+    base_name,
+    capture_target,
+    is_url,
+    output_occasion,
+    split_list,
+)
 from kuntur.transfer.session import Session
 from kuntur.transfer.urls import Urls
 from kuntur.transfer.watch import Watch
@@ -64,13 +73,14 @@ class Sandbox:
         self.bytes_in = 0
         self.bytes_out = 0
         self.captures_returned = False
+        self.left_behind: tuple[str, ...] = ()
         self._job = job
         self._scratch = scratch
         self._session = session
         self._cache = cache
         self._urls = urls
         self._rules = rules = JobFiles.of(job)
-        self._outputs = Outputs(rules, scratch)
+        self._outputs = Outputs(rules, scratch, session.tick)
         self._streams = [outbound.Stream(session, scratch, name) for name in rules.streamed]
         self._stored: remote_checkpoint.Manifest | None = None
         self.streams = bool(self._streams)
@@ -79,7 +89,7 @@ class Sandbox:
 
     def capture(self, attribute: str) -> str:
         """The file to append to for "Out", "Err", "SetupOut" and so on."""
-        path = self._job.get_str(attribute, "")
+        path = capture_target(self._job, attribute, self._rules.remaps)
         if self._rules.captures.get(CAPTURES[attribute]) == path:
             return f"{self._scratch}/{CAPTURES[attribute]}"
         for name, destination in self._rules.captures.items():
@@ -90,13 +100,11 @@ class Sandbox:
     def stage_in(self) -> None:
         rules = self._rules
         with self._failing_as(HoldCode.INPUT_TRANSFER, "Transfer input files"):
-            names: set[str] = set()
             if rules.input_items():
-                names, self.bytes_in = inbound.receive(self._session, self._cache, self._scratch, "input")
+                _, self.bytes_in = inbound.receive(self._session, self._cache, self._scratch, "input")
             if urls := rules.input_urls():
                 self.bytes_in += self._urls.fetch([(url, base_name(url)) for url in urls])
-                names = set(os.listdir(self._scratch))
-            self._outputs.note_inputs(names, base_name(rules.executable))
+            self._outputs.note_start()
             if rules.keeps_state:
                 self._restore_checkpoint()
             if rules.executable:
@@ -134,6 +142,7 @@ class Sandbox:
             return
         with self._failing_as(HoldCode.OUTPUT_TRANSFER, "Transfer output files"):
             files, failure = self._outputs.select(self._rules.outputs)
+            self.left_behind = tuple(self._outputs.left_behind)
             self._deliver(files)
             if failure is not None:
                 raise failure

@@ -14,7 +14,7 @@ from kuntur.transfer.conversation import Conversation
 from kuntur.transfer.errors import Broken, TransferError
 from kuntur.transfer.frames import FrameWriter, field
 from kuntur.transfer.landing import Landing
-from kuntur.transfer.rules import JobFiles, checked_name, is_under, is_url
+from kuntur.transfer.rules import JobFiles, checked_name, is_url
 from kuntur.transfer.watch import Watch
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Spool:
     def fetch_outputs(self, name: str, job: ClassAd) -> None:
         """They land where they would have if the job had not been spooled."""
         rules, landing = JobFiles.of(job), Landing(os.urandom(6).hex())
-        roots = rules.output_roots()
+        is_output = rules.output_filter()
         try:
             reader = self._conversation.ask("retrieve", {"Job": name}, lambda _: None, PATIENCE_SECONDS)
             while "name" in (header := reader.record()):
@@ -73,7 +73,7 @@ class Spool:
                 )
                 path = rules.destination(output)
                 if header.get("folder"):
-                    if roots is not None and is_under(output, roots) and not is_url(path):
+                    if is_output(output, True) and not is_url(path):
                         landing.folder(path, mode)
                 elif is_url(path):
                     raise KunturError(f"{output} is in the spool, but the job's ad now sends it to a URL")

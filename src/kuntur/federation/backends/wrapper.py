@@ -8,7 +8,7 @@ from shlex import join, quote
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
 from kuntur.jobs.words import job_arguments, job_environment
-from kuntur.transfer.rules import CAPTURES, NULL, JobFiles, base_name, is_spooled, is_url
+from kuntur.transfer.rules import CAPTURES, NULL, JobFiles, base_name, capture_target, is_spooled, is_url
 
 SCRATCH = "scratch"
 CANNOT_START = f"{SCRATCH}/_condor_cannot_start"
@@ -89,5 +89,5 @@ def _paths(job: ClassAd) -> tuple[str, str, str, str]:
         paths["Cmd"] = base_name(rules.executable) or paths["Cmd"]
         paths["In"] = base_name(rules.stdin) or paths["In"]
         for name in paths.keys() & CAPTURES.keys():
-            paths[name] = captured.get(paths[name], paths[name])
+            paths[name] = captured.get(capture_target(job, name, rules.remaps), paths[name])
     return posixpath.join(".", paths["Cmd"]), paths["In"], paths["Out"], paths["Err"]

@@ -9,7 +9,7 @@ from kuntur.submit import values
 from kuntur.submit.draft import boolean
 from kuntur.submit.quoting import split_list, strip_quotes
 from kuntur.submit.steps.program import PHASES, initial_dir, phase_program, transferred_executable
-from kuntur.submit.steps.universe import image, transferred_image
+from kuntur.submit.steps.universe import image, transferred_image, universe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,10 @@ def _check_folder(job: Draft, command: str, name: str) -> None:
 
 
 def _may_run_in_place(job: Draft) -> bool:
-    return _should_transfer(job) != "YES" and not job.context.options.spool and not image(job)
+    should = _should_transfer(job)
+    if should == "IF_NEEDED" and (job.text("transfer_output_files") or job.text("transfer_output_remaps")):
+        return universe(job) in ("local", "scheduler")
+    return should != "YES" and not job.context.options.spool and not image(job)
 
 
 def check_startable(job: Draft) -> None:
@@ -159,6 +162,7 @@ def set_output_files(job: Draft) -> None:
         if names := _listed(job, "transfer_output_files"):
             _need_transfer(job, "transfer_output_files")
         job.ad["TransferOutput"] = quote(",".join(names))
+        _check_output_names(job, names)
     if remaps := strip_quotes(job.text("transfer_output_remaps")):
         for entry in split_list(remaps.replace("\\;", "_").replace("\\=", "_"), ";"):
             if "=" not in entry:
@@ -167,6 +171,15 @@ def set_output_files(job: Draft) -> None:
                     f"the remap {entry!r} has no effect",
                     'Write: "name = path; ..."',
                 )
+            elif "*" in (name := entry.partition("=")[0].strip()):
+                cause = f"a remap takes no pattern, so {name} stands only for a file of that very name"
+                job.warn("transfer_output_remaps", cause, "To put outputs in a folder, use output_directory.")
+        if _should_transfer(job) == "NO" or universe(job) == "scheduler":
+            job.warn(
+                "transfer_output_remaps",
+                "transfer_output_remaps has no effect, since this job's files are not transferred",
+                "Remove it, or run the job in the vanilla universe with should_transfer_files = YES.",
+            )
         job.ad["TransferOutputRemaps"] = quote(remaps)
     if destination := strip_quotes(job.text("output_destination")):
         if not values.url_scheme(destination):
@@ -174,6 +187,17 @@ def set_output_files(job: Draft) -> None:
                 "output_destination", "output_destination is not a URL", "For a folder, use output_directory."
             )
         job.ad["OutputDestination"] = quote(destination)
+
+
+def _check_output_names(job: Draft, paths: list[str]) -> None:
+    by_name: dict[str, str] = {}
+    for path in paths if len(paths) > 1 else ():
+        name = os.path.basename(path)
+        first = by_name.setdefault(name, path)
+        clash = name and "*" not in name and os.path.normpath(first) != os.path.normpath(path)
+        if clash and not job.flag("preserve_relative_paths"):
+            cause = f"the outputs {first} and {path} would both arrive as {name}"
+            job.warn("transfer_output_files", cause, "Set preserve_relative_paths = true.")
 
 
 def report_missing(job: Draft, command: str, cause: str, remedy: str) -> None:

@@ -65,12 +65,8 @@ class Plugin:
         self._retries = retries
 
     def fetch(self, moves: list[Move]) -> None:
+        """A plugin may leave other files than those named, as when it unpacks or renames them."""
         self._transfer(moves, upload=False)
-        for url, path in moves:
-            if not os.path.exists(path):
-                raise TransferError(
-                    f"{self._name} reported success, but left no copy of {shown(url)}", errno.ENOENT
-                )
 
     def store(self, moves: list[Move]) -> None:
         self._transfer(moves, upload=True)

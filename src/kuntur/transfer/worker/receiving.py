@@ -14,7 +14,7 @@ from kuntur.transfer.errors import Damaged, Record, TransferError, file_error
 from kuntur.transfer.frames import FrameReader, field
 from kuntur.transfer.landing import Landing, write_all
 from kuntur.transfer.listing import MAX_FILES, too_many_files
-from kuntur.transfer.rules import JobFiles, checked_name, is_under, is_url
+from kuntur.transfer.rules import JobFiles, checked_name, is_url
 from kuntur.transfer.worker import spool
 from kuntur.transfer.worker.channel import Exchange
 
@@ -190,11 +190,11 @@ def append_stream(exchange: Exchange) -> Record:
 
 def _output_placer(order: Record) -> Callable[[str, bool], str]:
     rules = JobFiles(*order["rules"])
-    roots = rules.output_roots()
+    is_output = rules.output_filter()
 
     def place(name: str, is_folder: bool) -> str:
-        expected = "/" not in name and not is_folder if roots is None else is_under(name, roots)
-        if not (expected or name in rules.captures) or is_url(path := rules.destination(name)):
+        expected = name in rules.captures or is_output(name, is_folder)
+        if not expected or is_url(path := rules.destination(name)):
             raise TransferError(f"{name!r} is not among the job's outputs, and is refused", errno.EPERM)
         return f"{order['job']}/output/{name}" if rules.spooled else path
 
