@@ -60,6 +60,8 @@ class Run:
         self.phase = "stage-in"
         self.phase_seconds: dict[str, float] = {}  # of those that took a time worth telling
         self.scratch = ""
+        self.short_scratch = ""  # the same folder, by the path that the job is given
+        self.temporary = ""  # what TMPDIR adds to that path, if anything
         self.folder = ""  # where the job works: the scratch folder, or Iwd on a shared file system
         self.sandbox: Sandbox | None = None  # only if files are transferred
         self.captures: dict[str, str] = {}  # the files opened so far for Out, Err and the like
