@@ -67,6 +67,7 @@ def with_stderr(run: Run, text: str, attribute: str) -> str:
 
 
 def _transfer(run: Run, move: Callable[[], None]) -> None:
+    run.note_transfer("Started")
     try:
         with run.account:
             move()
@@ -77,6 +78,7 @@ def _transfer(run: Run, move: Callable[[], None]) -> None:
             reason = f"{crash.removesuffix('.')}. {reason}"
         raise Failed(error.blame, reason, error.hold_code, error.errno, error.retry) from None
     finally:
+        run.note_transfer("Finished")
         if run.sandbox:
             run.attributes["BytesRecvd"] = f"{run.sandbox.bytes_in}.0"
             run.attributes["BytesSent"] = f"{run.sandbox.bytes_out}.0"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from typing import TYPE_CHECKING
 
 from kuntur.classad import AdText, ClassAd
@@ -75,6 +76,8 @@ class Run:
         self.usage = Usage()
         self.meter: Meter | None = None
         self.attributes: AdText = {}  # for the job's ad, with every report
+        self.transfers: AdText = {}  # when each began and ended, for event 040
+        self.transfers_unreported_since = math.inf
         self.failure: Failure | None = None
         self.cleanup_failure: Failure | None = None
 
@@ -98,6 +101,15 @@ class Run:
     @property
     def is_held_or_removed(self) -> bool:
         return self.eviction is not None and self.eviction.cause is not Cause.VACATE
+
+    def note_transfer(self, stage: str) -> None:
+        """`stage` is Started or Finished. Checkpoints, streams and what an evicted job sends do not count."""
+        direction = {"stage-in": "In", "stage-out": "Out"}.get(self.phase)
+        if direction and not (direction == "Out" and self.evicted):
+            self.transfers.setdefault(f"Transfer{direction}{stage}", str(int(time.time())))
+            self.attributes |= self.transfers
+            now = time.clock_gettime(time.CLOCK_BOOTTIME)
+            self.transfers_unreported_since = min(self.transfers_unreported_since, now)
 
     def number(self, attribute: str, default: float) -> float:
         return self.job.get_float(attribute, default, self.slot)

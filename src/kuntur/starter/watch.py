@@ -20,12 +20,13 @@ from kuntur.starter.run import Interrupted, Run
 from kuntur.starter.settings import Settings
 from kuntur.starter.signals import checkpoint_signal, grace_seconds, soft_signal
 from kuntur.starter.tail import answer_tail
-from kuntur.wire.messages.runs import Answer, Cause, Edit, Pause, Paused, Question, Started
+from kuntur.wire.messages.runs import Answer, Cause, Edit, Pause, Paused, Progress, Question, Started
 
 SHORT_JOB_SECONDS = 0.02
 _LONGEST_SLEEP_SECONDS = 60.0  # poll's own clock stands still while the machine sleeps
 _KILL_PATIENCE_SECONDS = 10.0
 _WARNING_SECONDS = 2.0
+_SHORT_TRANSFER_SECONDS = 0.2  # is reported with the job's start or end, which saves commits
 _STOP_SIGNALS = frozenset((signal.SIGTERM, signal.SIGQUIT, signal.SIGINT))
 _decode = msgspec.msgpack.Decoder(ToStarter).decode
 _decode_settings = msgspec.msgpack.Decoder(Settings).decode
@@ -79,6 +80,9 @@ class Watch:
 
     def send_start(self, message: Started) -> None:
         """After a very short job, this waits a moment for the next one's end, which saves a commit."""
+        if (run := self.run) and run.transfers:
+            run.transfers_unreported_since = math.inf
+            message = msgspec.structs.replace(message, attributes=run.transfers | message.attributes)
         if self.last_job_seconds < SHORT_JOB_SECONDS:
             self._start, self._start_due = message, steady() + SHORT_JOB_SECONDS
         else:
@@ -107,13 +111,17 @@ class Watch:
 
     def wait(self, run: Run, until: float = math.inf) -> None:
         """Return once something has happened, or at `until`. Raises Interrupted if the run's time is up."""
+        transfers_due = run.transfers_unreported_since + _SHORT_TRANSFER_SECONDS
         if not self._obey_all(run):
-            self._poll(min(until, run.lease_ends, run.grace_ends, self._start_due) - steady())
+            self._poll(min(until, run.lease_ends, run.grace_ends, self._start_due, transfers_due) - steady())
             self._obey_all(run)
         now = steady()
         if now >= self._start_due:
             self.channel.send(self._start)
             self._start, self._start_due = None, math.inf
+        if now >= transfers_due:
+            run.transfers_unreported_since = math.inf
+            self.send_if_heard(Progress(run.claim, run.id, run.transfers))
         if self.channel.closed:
             run.abandoned = "its starter was told to stop"
         elif now >= run.lease_ends:
