@@ -7,6 +7,7 @@ from enum import IntEnum
 # The line that ends every event, with the end of the line before it.
 SEPARATOR = b"\n...\n"
 MAX_EVENT_BYTES = 1 << 20
+LOG_PROBLEM = "UserLogProblem"  # in the ad of a job whose events wait: why they do
 
 
 class Event(IntEnum):
@@ -34,14 +35,14 @@ class Event(IntEnum):
     HOLD = 12, "The job was held, with the reason and its codes"
     RELEASE = 13, "The job was released"
     POST_SCRIPT = 16, "A DAG node's POST script ended"
-    REMOTE_ERROR = 21, "The execution point reported an error"
+    REMOTE_ERROR = 21, "The job could not be set up or started, or its files could not be moved"
     DISCONNECT = 22, "Contact with the running job was lost"
     RECONNECT = 23, "Contact with the running job is back"
-    RECONNECT_FAILED = 24, "Contact did not come back within the lease, so the job will run again"
+    RECONNECT_FAILED = 24, "The lease ended or the machine lost the job, so it will run again"
     GRID_RESOURCE_UP = 25, "The job's grid resource answers again"
     GRID_RESOURCE_DOWN = 26, "The job's grid resource is down, or refuses its owner"
     GRID_SUBMIT = 27, "The job was queued at its grid resource"
     PRE_SKIP = 34, "A DAG node's PRE script asked for the node to be skipped"
     CLUSTER_SUBMIT = 35, "A cluster whose jobs materialize later entered the queue"
     CLUSTER_REMOVE = 36, "Such a cluster left the queue"
-    FILE_TRANSFER = 40, "A transfer of input or output was queued, started or finished"
+    FILE_TRANSFER = 40, "A transfer of input or output started or finished"

@@ -98,12 +98,16 @@ class LogEntry:
 
 
 class LogReader:
-    """`offset` is the end of the last whole event read, and `skipped` counts pieces that were no event."""
+    """`offset` is the end of the last whole event read, and `skipped` counts pieces that were no event.
+
+    Once a log has been read, a folder that is closed or missing is waited out, and `problem` says so.
+    """
 
     def __init__(self, path: str, offset: int = 0) -> None:
         self.path = path
         self.offset = offset
         self.skipped = 0
+        self.problem = ""
         self._inode: int | None = None
 
     def read(self) -> list[LogEntry]:
@@ -138,13 +142,20 @@ class LogReader:
             return entry
         return None
 
+    def _is_deleted(self) -> bool:
+        return os.path.isdir(os.path.dirname(self.path) or ".") and not os.path.exists(self.path)
+
     def _next_bytes(self) -> bytes:
         # Opened afresh each time: that is when NFS shows new data, and the log may have been replaced.
+        self.problem = ""
         try:
             descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        except FileNotFoundError:
-            return b""
         except OSError as error:
+            is_missing = isinstance(error, FileNotFoundError)
+            if self._inode is not None and not (is_missing and self._is_deleted()):
+                self.problem = f"cannot read {self.path}: {error.strerror}"
+            if is_missing or self.problem:
+                return b""
             raise KunturError(
                 f"cannot read this log: {error.strerror}", file=self.path, remedy="Check its permissions."
             ) from error
