@@ -42,15 +42,18 @@ def detect(tmp_path):
     ("knobs", "expected"),
     [
         ("", [(8, 8192, ["a", "b", "c"])]),
-        ("NUM_SLOTS = 2", [(4, 4096, ["a"]), (4, 4096, ["b"])]),
-        ("SLOT_TYPE_1 = 1/4\nNUM_SLOTS_TYPE_1 = 2", [(2, 2048, [])] * 2),
+        ("NUM_SLOTS = 2", [(4, 4096, ["a", "b"]), (4, 4096, ["c"])]),
+        ("SLOT_TYPE_1 = 1/4\nNUM_SLOTS_TYPE_1 = 2", [(2, 2048, ["a"]), (2, 2048, [])]),
         ("SLOT_TYPE_1 = c=2*3, ram=12.5%, gpus=2\nNUM_SLOTS_TYPE_1 = 1", [(6, 1024, ["a", "b"])]),
         (
             "SLOT_TYPE_1 = cpus=2 mem=1000 GPUs=0\nNUM_SLOTS_TYPE_1 = 1\nNUM_SLOTS_TYPE_3 = 2",
-            [(2, 1000, []), (3, 3596, ["a"]), (3, 3596, ["b"])],
+            [(2, 1000, []), (3, 3596, ["a", "b"]), (3, 3596, ["c"])],
         ),
         ("use FEATURE : PartitionableSlot", [(8, 8192, ["a", "b", "c"])]),
-        ("NUM_CPUS = 8\nuse FEATURE : StaticSlots", [(1, 1024, [])] * 8),
+        (
+            "NUM_CPUS = 8\nuse FEATURE : StaticSlots",
+            [(1, 1024, [unit]) for unit in "abc"] + [(1, 1024, [])] * 5,
+        ),
     ],
 )
 def test_slot_types_divide_the_machine(knobs, expected):

@@ -20,6 +20,7 @@ from kuntur.jobs.states import STATES, manages_a_dag, state_of
 MEMORY_MARGIN = 1.1  # a peak can fall between two samples
 MEMORY_STEP_MIB = 32
 CORE_TOLERANCE = 0.1
+SHORTEST_MEASURED_SECONDS = 2  # of a run whose use of cores says anything; times are whole seconds
 MOST_CAUSES = 20
 _OVER_MEMORY = (HoldCode.OUT_OF_RESOURCES, 102)
 _CAUSE = ("ExitCode", "ExitSignal", "HoldReasonCode", "HoldReasonSubCode")
@@ -91,12 +92,13 @@ class Tally:
             self._runs.append(last)
             self._repeated_seconds += spent - last
         elif state == "running":
-            spent += max(0, self.now - job.get_int("JobCurrentStartDate", self.now))
+            last = max(0, self.now - job.get_int("JobCurrentStartDate", self.now))
+            spent += last
         self._core_seconds += spent * (cpus or 1)
         # A job that is over before the first sample has a MemoryUsage of 0.
         if peak := amount(job, "MemoryUsage"):
             self._used["memory"].append(peak)
-        if (cores := amount(job, "CpusUsage")) is not None:
+        if last >= SHORTEST_MEASURED_SECONDS and (cores := amount(job, "CpusUsage")) is not None:
             self._used["cpus"].append(cores)
         if (job.get_int("HoldReasonCode"), job.get_int("HoldReasonSubCode")) == _OVER_MEMORY:
             self._stopped_at_mib.append(max(peak or 0, memory or 0))

@@ -29,6 +29,8 @@ log = logging.getLogger("kuntur.schedd")
 class LocalJobs:
     def __init__(self, config: Config, server: Server, report: Callable[[Message], None]) -> None:
         self._folder = config.require("LOCAL_UNIV_EXECUTE")
+        if os.path.realpath(self._folder) == os.path.realpath(config.require("EXECUTE")):
+            self._folder += "/local_univ_execute"  # or each daemon would sweep away the other's jobs
         self._starters = Starters(config, self._folder, probe=False)
         self._server, self._report = server, report
         self._by_claim: dict[str, Starter] = {}

@@ -60,9 +60,9 @@ def plan_layout(config: Config, inventory: Inventory) -> Layout:
     amounts = {name: _divide(config, types, name, whole) for name, whole in total.amounts.items()}
     unassigned = {name: iter(units) for name, units in total.units.items()}
     slots: list[SlotPlan] = []
-    for index, kind in enumerate(types):
+    for kind in types:
         for _ in range(kind.count):
-            own = {name: each[index] for name, each in amounts.items()}
+            own = {name: each[len(slots)] for name, each in amounts.items()}
             units = {name: [next(rest) for _ in range(own[name])] for name, rest in unassigned.items()}
             slots.append(SlotPlan(len(slots) + 1, kind.number, kind.partitionable, Share(own, units)))
     swappers = [kind.knob for kind in types if "Swap" in kind.wants]
@@ -129,7 +129,7 @@ def _want(config: Config, knob: str, text: str) -> Want:
 
 
 def _divide(config: Config, types: list[_SlotType], resource: str, whole: int) -> list[int]:
-    """How much of a resource one slot of each type gets."""
+    """How much of a resource each slot gets."""
     wants = [kind.wants[resource] for kind in types]
     fixed = [
         None if want is None else int(want * whole) if isinstance(want, Fraction) else want for want in wants
@@ -147,4 +147,15 @@ def _divide(config: Config, types: list[_SlotType], resource: str, whole: int) -
         if amount == 0 and resource in ("Cpus", "Memory"):
             cause = f"{kind.knob} leaves a slot no {resource}; the machine has {whole} in all"
             raise config.error(kind.knob, cause, remedy)
-    return amounts
+    each = [amount for kind, amount in zip(types, amounts, strict=True) for _ in range(kind.count)]
+    if resource not in STANDARD:
+        # Units that do not divide evenly go to the first slots, so that none is lost to rounding.
+        exact = [
+            Fraction(left, sharers) if want is None else want * whole if isinstance(want, Fraction) else want
+            for kind, want in zip(types, wants, strict=True)
+            for _ in range(kind.count)
+        ]
+        rounded_down = [index for index, amount in enumerate(each) if amount < exact[index]]
+        for index in rounded_down[: min(int(sum(exact)), whole) - sum(each)]:
+            each[index] += 1
+    return each

@@ -91,7 +91,7 @@ def _own_ad(machine: Machine, name: str, plan: SlotPlan, share: Share, kind: str
         ad.set(resource, amount)
         ad.set(f"TotalSlot{resource}", amount)
     for resource, units in share.units.items():
-        if units or kind != "Dynamic":
+        if units:
             ad.set(f"Assigned{resource}", ",".join(units))
         set_available_units(ad, resource, units)
         _describe_units(machine, ad, resource, units)

@@ -9,11 +9,11 @@ from kuntur.client.connection import Endpoint
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter.accounts import Account, find_account, own_account
 from kuntur.starter.environment import slot_variables
-from kuntur.starter.leftovers import CACHE_FOLDER
 from kuntur.starter.messages import Launch
 from kuntur.starter.run import Failed, Run
-from kuntur.starter.scratch import ScratchFolders
+from kuntur.starter.scratch import ScratchFolders, cache_name
 from kuntur.starter.settings import Settings
+from kuntur.starter.short_path import ShortPath
 from kuntur.starter.watch import Watch
 from kuntur.transfer import Sandbox, Transfers
 
@@ -36,6 +36,7 @@ class Claim:
         self.slot_variables: dict[str, str] = {}
         self._execute = execute
         self.folders = ScratchFolders(execute)
+        self.short_path = ShortPath(execute)
         self._accounts: dict[str, Account] = {}
         self._slot_texts: AdText | None = None
         self._cluster_texts: AdText = {}
@@ -83,14 +84,16 @@ class Claim:
         if "$$(" in lines:
             for name, text in run.job.texts().items():
                 if "$$(" in text:
-                    run.job.set_text(name, _fill_in(text, quote(scratch_inside)[1:-1]))
+                    # The starter does the transfers, and knows the folder by its real path.
+                    path = run.scratch if name.lower().startswith("transfer") else scratch_inside
+                    run.job.set_text(name, _fill_in(text, quote(path)[1:-1]))
             lines = _long_form(run.job.texts())
         return os.fsencode(lines)
 
     def sandbox(self, run: Run) -> Sandbox:
         if self._transfers is None:
             self._config = self.settings.config()
-            cache = f"{self._execute}/{CACHE_FOLDER}"
+            cache = f"{self._execute}/{cache_name()}"
             self._transfers = Transfers(self._config, cache, self.watch.channel.descriptor, self.watch.attend)
         schedd = Endpoint(self._config, "SCHEDD", run.launch.schedd_address, run.launch.schedd_fingerprint)
         return self._transfers.sandbox(run.job, run.scratch, schedd, run.launch.job.ticket)
@@ -98,6 +101,7 @@ class Claim:
     def close(self) -> None:
         if self._transfers is not None:
             self._transfers.close()
+        self.short_path.close()
         try:
             self.folders.close()
         except OSError:

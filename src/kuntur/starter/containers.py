@@ -30,7 +30,7 @@ def image_of(run: Run) -> str:
 
 
 def scratch_inside(run: Run) -> str:
-    return (run.job.get_str("ContainerTargetDir", "") if image_of(run) else "") or run.scratch
+    return (run.job.get_str("ContainerTargetDir", "") if image_of(run) else "") or run.short_scratch
 
 
 def own_variables(program: str, folder: str) -> dict[str, str]:

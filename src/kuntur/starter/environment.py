@@ -12,6 +12,7 @@ from kuntur.starter.settings import Settings
 
 JOB_AD_FILE = ".job.ad"
 MACHINE_AD_FILE = ".machine.ad"
+TEMPORARY_FOLDER = "_condor_tmp"
 
 _ASSIGNED = "_CONDOR_Assigned"
 _FINDING_THE_POOL = ("CONDOR_CONFIG", "KUNTUR_HOME", "XDG_STATE_HOME")
@@ -42,7 +43,7 @@ def job_variables(run: Run, defaults: dict[str, str], scratch: str) -> dict[str,
     if run.at_access_point:
         variables |= {name: os.environ[name] for name in _FINDING_THE_POOL if name in os.environ}
     variables |= job_environment(run.job)
-    variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = scratch
+    variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = scratch + run.temporary
     variables |= run.exported
     variables["_CONDOR_SCRATCH_DIR"] = scratch
     variables["_CONDOR_JOB_IWD"] = variables["PWD"] = scratch if run.folder == run.scratch else run.folder
@@ -51,7 +52,7 @@ def job_variables(run: Run, defaults: dict[str, str], scratch: str) -> dict[str,
     if run.at_access_point:
         variables["CONDOR_ID"] = str(run.id)
     gpus = assigned_gpus(run.slot)
-    if gpus or run.slot.get_int("TotalGPUs", 0):
-        # Empty, it hides the machine's GPUs from a job that asked for none.
+    if gpus or (run.slot.get_int("TotalGPUs", 0) and not run.slot.get_int("GPUs", 0)):
+        # Empty, it hides the machine's GPUs from a job that asked for none. Counted ones have no names.
         variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.removeprefix("CUDA") for gpu in gpus)
     return variables

@@ -8,15 +8,15 @@ number that stands for its execute folder, and all its descendants carry that ma
 from __future__ import annotations
 
 import os
+import re
 import resource
 import signal
 import time
 import zlib
 
 from kuntur.starter.processes import Process, all_pids, describe, is_running, read_proc, send_signal
-from kuntur.starter.scratch import remove_tree, scratch_prefix
-
-CACHE_FOLDER = ".cache"
+from kuntur.starter.scratch import cache_name, remove_tree, scratch_pattern
+from kuntur.starter.short_path import is_too_long, sweep_links
 
 _RLIMIT_LOCKS = 10
 _PATIENCE_SECONDS = 5.0
@@ -63,14 +63,17 @@ def _marked(mark: int) -> list[Process]:
 
 
 def sweep_folders(execute: str, starter_pid: int | None = None) -> list[str]:
-    """Remove one starter's scratch folders, or those of all and the cache of inputs."""
+    """Remove one starter's scratch folders, or those of all and the cache of inputs, and nothing else."""
+    if is_too_long(execute):
+        sweep_links()
     complaints = []
+    scratch = re.compile(scratch_pattern(starter_pid))
     try:
         names = os.listdir(execute)
     except OSError as error:
         return [f"cannot list {execute}: {error.strerror}"]
     for name in names:
-        if name.startswith(scratch_prefix(starter_pid)) or (starter_pid is None and name == CACHE_FOLDER):
+        if scratch.fullmatch(name) or (starter_pid is None and name == cache_name()):
             try:
                 remove_tree(f"{execute}/{name}")
             except FileNotFoundError:
@@ -78,3 +81,17 @@ def sweep_folders(execute: str, starter_pid: int | None = None) -> list[str]:
             except OSError as error:
                 complaints.append(f"cannot remove {execute}/{name}: {error}")
     return complaints
+
+
+def list_foreign_folders(execute: str) -> list[str]:
+    """A complaint about scratch folders that are not this host's Kuntur's, and so are never removed."""
+    try:
+        names = sorted(name for name in os.listdir(execute) if name.startswith("dir_"))
+    except OSError:
+        return []
+    if foreign := [name for name in names if not re.fullmatch(scratch_pattern(), name)]:
+        return [
+            f"leaving alone {len(foreign)} folder(s) in {execute}, such as {foreign[0]}, "
+            "which another system, host or release made"
+        ]
+    return []

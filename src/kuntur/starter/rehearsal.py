@@ -36,4 +36,5 @@ def rehearse(execute: str) -> None:
             claim = Claim(watch.receive_settings() or settings, execute, watch)
             watch.run = claim.begin(watch.receive_launch() or launch)
             watch.send(perform(watch.run, claim))
+            claim.close()
             watch.close()

@@ -5,23 +5,36 @@ from __future__ import annotations
 import errno
 import os
 import stat
+import zlib
 from collections.abc import Iterator
 
 from kuntur.starter.accounts import Account, owner_of
 
+_HOST = os.uname().nodename
 _MAX_DEPTH = 32
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def scratch_prefix(starter_pid: int | None = None) -> str:
-    return "dir_" if starter_pid is None else f"dir_{starter_pid}_"
+def host_tag() -> str:
+    """In the name of all that is made in an execute folder, which HTCondor or another host may use too."""
+    return f"k{zlib.crc32(os.fsencode(_HOST)) & 0xFFFFF:05x}"
+
+
+def scratch_pattern(starter_pid: int | None = None) -> str:
+    """A regular expression for the names of one starter's folders, or of all."""
+    return f"dir_{starter_pid or '[0-9]+'}_{host_tag()}_[0-9]+"
+
+
+def cache_name() -> str:
+    """Of the folder that holds the cache of inputs."""
+    return f".cache_{host_tag()}"
 
 
 class ScratchFolders:
     """A claim's folders. Making and removing one can cost more than a short job, so one may be handed on."""
 
     def __init__(self, execute: str) -> None:
-        self._stem = f"{execute}/{scratch_prefix(os.getpid())}"
+        self._stem = f"{execute}/dir_{os.getpid()}_{host_tag()}_"
         self._made = 0
         self._has_spare = False  # the next name is there already, and empty
         self._when_new: tuple[object, ...] = ()

@@ -40,6 +40,7 @@ def supervise(
         streams.append(files.open_input(run) if on_start else None)
         for attribute in captures:
             streams.append(files.open_capture(run, attribute, in_container or not on_start))
+        began = steady()  # a quick program may have ended by the time that spawn returns
         run.process, run.process_status = spawn(run, words, variables, streams), None
     finally:
         for stream in streams:
@@ -48,7 +49,7 @@ def supervise(
     try:
         if on_start:
             on_start()
-        status = _await_exit(run, claim)
+        status = _await_exit(run, claim, began)
         claim.watch.doubt_exit(run)
     finally:
         claim.watch.end_processes(run)
@@ -61,16 +62,17 @@ def supervise(
     return os.WEXITSTATUS(status), None
 
 
-def _await_exit(run: Run, claim: Claim) -> int:
+def _await_exit(run: Run, claim: Claim, began: float) -> int:
     settings = run.settings
-    last = steady()
+    last = began
     due = last + min(FIRST_SAMPLE_SECONDS, settings.update_interval, settings.limit_interval)
     while run.process_status is None:
+        was_suspended = run.suspended
         try:
             claim.watch.wait(run, due)
         finally:
             now = steady()
-            run.usage.running_seconds += now - last
+            run.usage.running_seconds += 0.0 if was_suspended else now - last
             last = now
         if now >= due and run.process_status is None:
             run.meter = run.meter or Meter(run, claim.watch)

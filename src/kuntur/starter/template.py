@@ -38,6 +38,7 @@ class Template:
         become_subreaper()
         self._complain(leftovers.sweep_processes(self._execute))
         self._complain(leftovers.sweep_folders(self._execute))
+        self._complain(leftovers.list_foreign_folders(self._execute))
         self._complain(leftovers.mark_descendants(self._execute))
         gc.freeze()  # so that a collection in a starter copies none of the shared pages
         self._tell("ready")
@@ -133,6 +134,14 @@ def _restore_signals() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
+def _set_job_limits() -> None:
+    """As HTCondor's starter sets them. Every job inherits these, unless it has a stack_size or coresize."""
+    for limit in (resource.RLIMIT_CPU, resource.RLIMIT_FSIZE, resource.RLIMIT_DATA, resource.RLIMIT_STACK):
+        hard = resource.getrlimit(limit)[1]
+        resource.setrlimit(limit, (hard, hard))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
 def main() -> None:
     control, execute = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
     control.set_inheritable(False)
@@ -143,6 +152,6 @@ def main() -> None:
     # A signal to a forked child must not be taken for one to its parent.
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
     _restore_signals()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    _set_job_limits()
     rehearse(execute)
     Template(control, execute).run()

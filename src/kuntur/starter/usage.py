@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import resource
+import time
+from functools import lru_cache
 
 from kuntur.classad import AdText
 from kuntur.starter.processes import Process, read_proc
+
+SHORTEST_CPU_AVERAGE_SECONDS = 1.0  # over less, starting a program is most of what is measured
+
+_PAGE_KIB = resource.getpagesize() // 1024
+_HUGE_PAGE_KIB = _PAGE_KIB * resource.getpagesize() // 8  # what one page of 8-byte entries maps
 
 
 class Usage:
@@ -18,6 +25,8 @@ class Usage:
         self.running_seconds = 0.0
         self._reaped_user = 0.0
         self._reaped_system = 0.0
+        self._mapped_kib = 0  # the most that one process was seen to hold of files
+        self._huge_faults_before = _huge_faults_at(int(time.monotonic()))
 
     def add_reaped(self, used: resource.struct_rusage) -> None:
         self._reaped_user += used.ru_utime
@@ -25,13 +34,32 @@ class Usage:
         self._note_cpu(0.0, 0.0)
         # A child's peak starts at its parent's, so a figure near the starter's own says nothing.
         if used.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + 1024:
-            self.memory_kib = max(self.memory_kib, used.ru_maxrss)
+            self._note_peak(used.ru_maxrss - self._mapped_kib, used.ru_minflt)
+
+    def _note_peak(self, peak_kib: int, faults: int) -> None:
+        """The kernel's peak catches what falls between samples, but it includes mapped files.
+
+        Memory of a process's own takes a fault for each page, and a file's pages come 16 or more to a fault.
+        So the peak counts only as far as faults account for it.
+        """
+        if peak_kib <= self.memory_kib:
+            return
+        faulted_kib = faults * _PAGE_KIB
+        if faulted_kib < peak_kib:
+            faulted_kib += (_huge_faults() - self._huge_faults_before) * _HUGE_PAGE_KIB
+        if 2 * faulted_kib >= peak_kib:
+            self.memory_kib = max(self.memory_kib, min(peak_kib, faulted_kib))
 
     def sample(self, living: list[Process]) -> int:
         """Take in the processes that have not been reaped, and return the KiB of memory that they hold."""
         self._note_cpu(sum(each.user_seconds for each in living), sum(each.system_seconds for each in living))
         self.processes = len(living)
-        held = living[0].resident_kib if len(living) == 1 else sum(map(_own_share_kib, living))
+        held = 0
+        for process in living:
+            status = read_proc(f"{process.pid}/status")
+            own = _kib(status, b"RssAnon") + _kib(status, b"RssShmem")
+            self._mapped_kib = max(self._mapped_kib, _kib(status, b"RssFile"))
+            held += own if len(living) == 1 else _share_kib(process, own)
         self.memory_kib = max(self.memory_kib, held)
         return held
 
@@ -51,11 +79,31 @@ class Usage:
         if self.disk_kib:
             ad["DiskUsage"] = str(self.disk_kib)
         if self.running_seconds > 0:
-            ad["CpusUsage"] = f"{(self.user_seconds + self.system_seconds) / self.running_seconds:.3f}"
+            seconds = max(self.running_seconds, SHORTEST_CPU_AVERAGE_SECONDS)
+            ad["CpusUsage"] = f"{(self.user_seconds + self.system_seconds) / seconds:.3f}"
         return ad
 
 
-def _own_share_kib(process: Process) -> int:
+def _share_kib(process: Process, own_kib: int) -> int:
     """Forked workers share most of their pages, which a sum of resident sizes would count many times."""
-    share = read_proc(f"{process.pid}/smaps_rollup").partition(b"\nPss:")[2].split(None, 1)
-    return int(share[0]) if share else process.resident_kib
+    rollup = read_proc(f"{process.pid}/smaps_rollup")
+    if b"\nPss_Anon:" in rollup:
+        return _kib(rollup, b"Pss_Anon") + _kib(rollup, b"Pss_Shmem")
+    return min(own_kib, _kib(rollup, b"Pss") or own_kib)  # before Linux 5.3, Pss is not split by kind
+
+
+def _kib(text: bytes, name: bytes) -> int:
+    words = text.partition(b"\n" + name + b":")[2].split(None, 1)
+    return int(words[0]) if words else 0
+
+
+def _huge_faults() -> int:
+    """The transparent huge pages that the whole machine has given out, at one fault each."""
+    words = read_proc("vmstat").partition(b"\nthp_fault_alloc ")[2].split(None, 1)
+    return int(words[0]) if words else 0
+
+
+@lru_cache(maxsize=1)
+def _huge_faults_at(second: int) -> int:
+    """Short jobs share one reading."""
+    return _huge_faults()
