@@ -66,6 +66,12 @@ def test_a_job_that_was_stopped_for_memory_is_not_taken_to_have_shown_its_peak()
     assert (memory["enough"], memory["stopped"]) == (8224, 1)
 
 
+def test_a_moment_of_cpu_is_no_reason_for_more_cores():
+    quick = {"RemoteUserCpu": 0.001, "RemoteSysCpu": 0.002, "CpusUsage": 19.0}  # as release 0.1 recorded it
+    assert summary(quick)["cpus"]["enough"] == 1
+    assert summary(quick, {"RemoteUserCpu": 120.0, "CpusUsage": 1.9})["cpus"]["enough"] == 2
+
+
 def test_no_advice_is_given_without_a_measurement():
     found = summary({"MemoryUsage": 0})
     assert (found["memory"]["enough"], found["cpus"]["enough"]) == (None, None)

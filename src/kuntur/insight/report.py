@@ -20,7 +20,6 @@ from kuntur.jobs.states import STATES, manages_a_dag, state_of
 MEMORY_MARGIN = 1.1  # a peak can fall between two samples
 MEMORY_STEP_MIB = 32
 CORE_TOLERANCE = 0.1
-SHORTEST_MEASURED_SECONDS = 2  # of a run whose use of cores says anything; times are whole seconds
 MOST_CAUSES = 20
 _OVER_MEMORY = (HoldCode.OUT_OF_RESOURCES, 102)
 _CAUSE = ("ExitCode", "ExitSignal", "HoldReasonCode", "HoldReasonSubCode")
@@ -28,7 +27,7 @@ _ATTRIBUTES = (
     *("Owner", "Cmd", "JobBatchName", "JobUniverse", "JobStatus", "QDate", "JobStartDate", "NumJobStarts"),
     *("JobCurrentStartDate", "RemoteWallClockTime", "LastRemoteWallClockTime", "ExitBySignal", *_CAUSE),
     *("JobSuccessExitCode", "HoldReason", "RemoveReason", "FailurePhase"),
-    *("RequestMemory", "MemoryUsage", "RequestCpus", "CpusUsage"),
+    *("RequestMemory", "MemoryUsage", "RequestCpus", "CpusUsage", "RemoteUserCpu", "RemoteSysCpu"),
 )
 
 
@@ -92,14 +91,15 @@ class Tally:
             self._runs.append(last)
             self._repeated_seconds += spent - last
         elif state == "running":
-            last = max(0, self.now - job.get_int("JobCurrentStartDate", self.now))
-            spent += last
+            spent += max(0, self.now - job.get_int("JobCurrentStartDate", self.now))
         self._core_seconds += spent * (cpus or 1)
         # A job that is over before the first sample has a MemoryUsage of 0.
         if peak := amount(job, "MemoryUsage"):
             self._used["memory"].append(peak)
-        if last >= SHORTEST_MEASURED_SECONDS and (cores := amount(job, "CpusUsage")) is not None:
-            self._used["cpus"].append(cores)
+        if (cores := amount(job, "CpusUsage")) is not None:
+            # Averaged over a second at least, as the starter does. Older records have wild figures.
+            seconds = job.get_float("RemoteUserCpu", math.inf) + job.get_float("RemoteSysCpu", 0.0)
+            self._used["cpus"].append(min(cores, seconds))
         if (job.get_int("HoldReasonCode"), job.get_int("HoldReasonSubCode")) == _OVER_MEMORY:
             self._stopped_at_mib.append(max(peak or 0, memory or 0))
 
