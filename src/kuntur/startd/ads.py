@@ -24,6 +24,8 @@ def describe(machine: Machine, slot: Slot) -> ClassAd:
         _describe_claim(machine, ad, claim)
     else:
         ad.set("CurrentRank", 0.0)
+        if machine.free_disk is not None and machine.free_disk < ad.get_int("Disk", 0):
+            ad.set("Disk", machine.free_disk)
     _describe_machine(machine, ad, slot)
     ad.set("State", slot.state)
     ad.set("Activity", slot.activity)

@@ -8,6 +8,7 @@ import os
 import pwd
 import signal
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
 
 from kuntur.classad import AdText, is_true, parse, references
@@ -24,7 +25,9 @@ from kuntur.errors import KunturError
 from kuntur.startd import effects, requests
 from kuntur.startd.core import FromCollector, StartdCore
 from kuntur.startd.cron import Cron, read_probes
-from kuntur.startd.hardware import free_disk, system_facts, take_inventory
+from kuntur.startd.disk import is_worth_telling
+from kuntur.startd.disk_watch import DiskWatch
+from kuntur.startd.hardware import system_facts, take_inventory
 from kuntur.startd.layout import Layout, plan_layout
 from kuntur.startd.policy import Policy, read_policy
 from kuntur.startd.sensors import Sensors
@@ -34,8 +37,7 @@ from kuntur.wire.access import Caller
 from kuntur.wire.dialer import Dialer
 from kuntur.wire.link import Link
 from kuntur.wire.messages.claims import ToStartd
-
-DISK_CHANGE_WORTH_TELLING = 0.05
+from kuntur.wire.messages.runs import Ended
 
 log = logging.getLogger("kuntur.startd")
 
@@ -121,6 +123,7 @@ class Startd(Daemon):
             )
             for foreign in (None, *further)
         ]
+        self._disk = DiskWatch(config, self._on_disk)
         self._cron = Cron(self._on_cron_output)
         self._cron.configure(probes)
         self.server.operation("slots", requests.Slots, self._slots)
@@ -165,7 +168,7 @@ class Startd(Daemon):
             log.warning(
                 "the new slots and resources take effect once no slot is claimed; a drain brings that about"
             )
-        self.config = config
+        self.config = self._disk.config = config
         self._cron.configure(probes)
         self.perform()
 
@@ -176,6 +179,7 @@ class Startd(Daemon):
     async def close(self) -> None:
         self._closing = True
         self._alarm.cancel()
+        self._disk.close()
         await asyncio.gather(*(uplink.close() for uplink in self._uplinks))
         await self._starters.close()
         for link in self._links.values():
@@ -220,6 +224,8 @@ class Startd(Daemon):
 
     def _spawn(self, claim: str) -> None:
         def on_message(message: FromStarter) -> None:
+            if isinstance(message, Ended) and message.failure and message.failure.disk_full:
+                self._disk.check_now()
             self.core.on_starter_message(claim, message, now())
             self.perform()
 
@@ -234,15 +240,16 @@ class Startd(Daemon):
     def _take_readings(self) -> None:
         _uid_of.cache_clear()
         self.core.on_readings(self._sensors.read(now().wall), now())
+
+    def _on_disk(self, complaint: str, free_kib: int) -> None:
         machine = self.core.machine
-        if machine.claims:
-            return
-        disk = machine.layout.inventory.total.amounts["Disk"]
-        try:
-            if abs(free_disk(self.config) - disk) > DISK_CHANGE_WORTH_TELLING * disk:
+        self.core.on_disk(complaint, free_kib, now())
+        is_news = is_worth_telling(machine.layout.inventory.total.amounts["Disk"], free_kib)
+        if is_news and not (complaint or machine.claims):
+            # Slots with amounts of disk of their own may not fit in less, and then stay as they are.
+            with suppress(KunturError, OSError):
                 self.core.on_layout(plan_layout(self.config, take_inventory(self.config)), now())
-        except (KunturError, OSError) as error:
-            log.warning("keeping the slots' disk as it was: %s", error)
+        self.perform()
 
     def _on_time(self) -> None:
         self.core.on_time(now())

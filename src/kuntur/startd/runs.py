@@ -15,6 +15,7 @@ from kuntur.startd.ads import describe
 from kuntur.startd.claims import await_schedd, close_claim, forget_claim, spawn_starter
 from kuntur.startd.policing import pause, police, stop, vacate_seconds
 from kuntur.startd.state import Claim, Haste, Machine, Run
+from kuntur.starter.full_disk import FOUND_FULL, as_full_disk, may_be_from_full_disk
 from kuntur.starter.messages import FromStarter, Launch
 from kuntur.wire.messages.runs import (
     Activate,
@@ -108,6 +109,8 @@ def on_report(machine: Machine, claim: Claim, report: FromStarter) -> None:
             run.stopwatch.checkpointed_at = machine.now.steady
         run.usage |= report.attributes
         run.job.update(report.attributes)
+        if FOUND_FULL in report.attributes:
+            machine.note_full_disk()
         machine.touch(claim.slot)
     elif isinstance(report, Paused):
         run.suspended = report.suspended
@@ -165,11 +168,25 @@ def _turn_away(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
     _end(machine, claim, run, ended)
 
 
+def _has_failed(run: Run, ended: Ended) -> bool:
+    if ended.outcome is Outcome.EXITED:
+        return ended.exit_code != run.job.get_int("JobSuccessExitCode", 0)
+    return ended.outcome is Outcome.FAILED
+
+
 def _end(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
     if run.hold and ended.outcome is Outcome.EVICTED:
         usage = run.usage | ended.attributes
         ended = replace(ended, outcome=Outcome.FAILED, failure=run.hold, attributes=usage)
-    if ended.closing:
+    if run.met_full_disk and _has_failed(run, ended) and may_be_from_full_disk(ended.failure):
+        failure = ended.failure if ended.outcome is Outcome.FAILED else None
+        failure = as_full_disk(failure, "the scratch disk was full while the job ran")
+        ended = replace(ended, outcome=Outcome.FAILED, failure=failure)
+    if ended.failure and ended.failure.disk_full:
+        claim.ending = (
+            claim.ending or "the scratch disk was full"
+        )  # the next claim gets the Disk that is left
+    elif ended.closing:
         claim.ending = claim.ending or "its starter takes no further job"
     elif machine.now.steady - claim.opened.steady >= machine.policy.claim_worklife:
         claim.ending = claim.ending or "CLAIM_WORKLIFE is over"

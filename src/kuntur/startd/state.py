@@ -107,6 +107,7 @@ class Run:
     held_or_removed: bool = False  # the starter knows, and so returns the job's stdout and stderr
     evicted_because: str = ""  # set where the machine, not the schedd, wants it gone
     hold: Failure | None = None
+    met_full_disk: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -181,6 +182,8 @@ class Machine:
     successors: dict[str, Successor] = field(default_factory=dict)
     schedds: dict[str, Schedd] = field(default_factory=dict)
     health: Health = field(default_factory=Health)
+    disk_complaint: str = ""  # why the scratch disk takes no job
+    free_disk: int | None = None  # in KiB, as last advertised
     drain: Drain | None = None
     drains: int = 0
     stopping: Haste | None = None
@@ -243,7 +246,13 @@ class Machine:
             return "the machine is shutting down"
         if self.drain:
             return f"the machine is draining: {self.drain.reason}"
-        return self.health.complaint
+        return self.disk_complaint or self.health.complaint
+
+    def note_full_disk(self) -> None:
+        """If one of the jobs that run now fails, that may be why."""
+        for claim in self.claims.values():
+            if run := claim.live_run:
+                run.met_full_disk = True
 
     def why_retiring(self, claim: Claim) -> str:
         if claim.retiring:

@@ -34,7 +34,7 @@ class Claim:
         self.slot = ClassAd()
         self.slot_file = b""
         self.slot_variables: dict[str, str] = {}
-        self._execute = execute
+        self.execute = execute
         self.folders = ScratchFolders(execute)
         self.short_path = ShortPath(execute)
         self._accounts: dict[str, Account] = {}
@@ -93,7 +93,7 @@ class Claim:
     def sandbox(self, run: Run) -> Sandbox:
         if self._transfers is None:
             self._config = self.settings.config()
-            cache = f"{self._execute}/{cache_name()}"
+            cache = f"{self.execute}/{cache_name()}"
             self._transfers = Transfers(self._config, cache, self.watch.channel.descriptor, self.watch.attend)
         schedd = Endpoint(self._config, "SCHEDD", run.launch.schedd_address, run.launch.schedd_fingerprint)
         return self._transfers.sandbox(run.job, run.scratch, schedd, run.launch.job.ticket)

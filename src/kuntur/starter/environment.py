@@ -12,7 +12,6 @@ from kuntur.starter.settings import Settings
 
 JOB_AD_FILE = ".job.ad"
 MACHINE_AD_FILE = ".machine.ad"
-TEMPORARY_FOLDER = "_condor_tmp"
 
 _ASSIGNED = "_CONDOR_Assigned"
 _FINDING_THE_POOL = ("CONDOR_CONFIG", "KUNTUR_HOME", "XDG_STATE_HOME")
