@@ -183,9 +183,7 @@ def _end(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
         failure = as_full_disk(failure, "the scratch disk was full while the job ran")
         ended = replace(ended, outcome=Outcome.FAILED, failure=failure)
     if ended.failure and ended.failure.disk_full:
-        claim.ending = (
-            claim.ending or "the scratch disk was full"
-        )  # the next claim gets the Disk that is left
+        claim.ending = claim.ending or "the scratch disk was full"  # so its Disk may not be there
     elif ended.closing:
         claim.ending = claim.ending or "its starter takes no further job"
     elif machine.now.steady - claim.opened.steady >= machine.policy.claim_worklife:

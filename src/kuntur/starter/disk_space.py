@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import tempfile
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
@@ -25,7 +24,8 @@ def shortage(folder: str, *, try_writing: bool) -> str:
         if disk.f_favail < min(_FLOOR_INODES, disk.f_files // 4):
             return f"{os.strerror(errno.ENOSPC)} ({disk.f_favail} inodes free)"
         if try_writing:
-            with tempfile.TemporaryFile(prefix="_condor_", dir=folder) as trial:
+            with open(f"{folder}/_condor_trial_{os.urandom(4).hex()}", "xb") as trial:
+                os.unlink(trial.name)
                 trial.write(os.urandom(_TRIAL_BYTES))  # zeros take no room where files are compressed
     except OSError as error:
         if error.errno in NO_ROOM:
