@@ -20,7 +20,7 @@ from kuntur.wire.trust.files import write_secret
 from kuntur.wire.trust.wallet import system_folder, user_folder
 
 USAGE = """
-Usage: kuntur join [--execute] [--submit] [--system] [--no-start] LINE
+Usage: kuntur join [--execute] [--submit] [--system] [--take-over] [--no-start] LINE
        kuntur join [--client] [--schedd NAME] LINE
        kuntur join --leave
 
@@ -33,6 +33,7 @@ A line from `kuntur invite --flock` or `--forward` is for an access point, which
     --client        as a user who submits to the pool's queues from here, with no daemons
     --schedd NAME   the queue that a client uses, where the pool has several
     --system        as root: for all users of this host, configured in /etc/condor
+    --take-over     use a configuration and folders that are, or may be, a stopped HTCondor's
     --no-start      leave the daemons to `kuntur up` or `kuntur service`
     --leave         stop the daemons, and forget the pool and its token
 
@@ -50,7 +51,7 @@ def run(arguments: Arguments) -> int:
     line, schedd = "", ""
     flags: set[str] = set()
     while arguments.advance():
-        known = ("execute", "submit", "client", "system", "no-start", "leave")
+        known = ("execute", "submit", "client", "system", "take-over", "no-start", "leave")
         if flag := next((name for name in known if arguments.flag(name, 2)), None):
             flags.add(flag)
         elif arguments.flag("schedd", 2):
@@ -66,9 +67,9 @@ def run(arguments: Arguments) -> int:
             "kuntur join needs an invitation", remedy="`kuntur invite` prints one, in the pool."
         )
     invitation, roles = Invitation.parse(line), sorted(flags & {*_ROLES, "client"})
-    config = pool_settings.system_config() if "system" in flags else load_config()
+    config = pool_settings.chosen_config(system="system" in flags, take_over="take-over" in flags)
     if invitation.purpose:
-        if flags - {"system"} or schedd:
+        if flags - {"system", "take-over"} or schedd:
             raise KunturError(
                 f"this invitation is to {invitation.purpose} jobs", remedy="Give only the line."
             )

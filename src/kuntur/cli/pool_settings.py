@@ -6,13 +6,46 @@ import os
 
 from kuntur.config import Config, load_config
 from kuntur.config.loading import SYSTEM_FILES
+from kuntur.daemon import ownership
 from kuntur.errors import KunturError
 
 FILE_NAME = "50-kuntur-pool.conf"
 SYSTEM_HOME = "/var/lib/kuntur"
+_OWN_HEADING = "# Put your own settings in "  # of a root file that Kuntur wrote
+
+
+def chosen_config(*, system: bool, take_over: bool) -> Config:
+    """For a command with the flags --system and --take-over."""
+    config = _system_config() if system else load_config()
+    if take_over:
+        ownership.take_over(config)
+    if system:
+        check_own(config)
+    return config
 
 
 def system_config() -> Config:
+    return chosen_config(system=True, take_over=False)
+
+
+def check_own(config: Config) -> None:
+    """Refuse to change a configuration that HTCondor may read."""
+    if config.personal or ownership.is_own_spool(config.require("SPOOL")):
+        return
+    ownership.check_folders(config)
+    if config.environ.get("CONDOR_CONFIG"):
+        return  # somebody chose it
+    with open(config.files[0], errors="replace") as file:
+        if not file.readline(200).startswith(_OWN_HEADING):
+            raise KunturError(
+                "Kuntur neither wrote this configuration nor has run with it, so it may be HTCondor's",
+                file=config.files[0],
+                remedy="Nothing was changed. To use it, add --take-over. "
+                "For a pool apart, set KUNTUR_HOME to a new folder, and leave out --system.",
+            )
+
+
+def _system_config() -> Config:
     """The configuration that all users of this host share. It is made if there is none."""
     if os.geteuid() != 0:
         raise KunturError("--system needs root", remedy="Run it with sudo, or leave the flag out.")
@@ -28,7 +61,7 @@ def system_config() -> Config:
             "CONDOR_HOST": "127.0.0.1",
         }
         os.umask(0o022)  # everybody's commands read these, and look at the daemons' folders
-        _write(SYSTEM_FILES[0], f"# Put your own settings in {folder}\n{_lines(settings)}")
+        _write(SYSTEM_FILES[0], f"{_OWN_HEADING}{folder}\n{_lines(settings)}")
     return load_config()
 
 
@@ -54,6 +87,7 @@ def saved_settings(config: Config) -> str | None:
 
 def write_settings(config: Config, command: str, settings: dict[str, str]) -> Config:
     """The configuration with these in force. If another file overrides one, nothing is changed."""
+    check_own(config)
     path, earlier = settings_file(config), saved_settings(config)
     _write(path, f"# Written by `{command}`, which replaces it.\n{_lines(settings)}")
     changed = load_config()
@@ -69,6 +103,7 @@ def add_to_list(config: Config, file_name: str, knob: str, item: str, *, rehears
     path = os.path.join(os.path.dirname(settings_file(config)), file_name)
     if item in config.get_list(knob):
         return path if os.path.exists(path) else f"it from {knob}"
+    check_own(config)
     _write(path, f"# Written by `kuntur join`.\n{knob} = $({knob}) {item}\n")
     changed = load_config()
     if rehearse or item not in changed.get_list(knob):

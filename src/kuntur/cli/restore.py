@@ -12,27 +12,28 @@ from kuntur.cli.backups.snapshot import SET_ASIDE_PREFIX, discard, give
 from kuntur.cli.command import Arguments, warn
 from kuntur.cli.views.output import printable
 from kuntur.client.connection import Endpoint, Unreachable
-from kuntur.config import Config, load_config
-from kuntur.daemon import backup_lock, spool_format
+from kuntur.config import Config
+from kuntur.daemon import backup_lock, ownership, spool_format
 from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
-from kuntur.master.instance import LOCK_FILE, lock_instance
+from kuntur.master.instance import lock_instance
 from kuntur.schedd.store import FILE_NAME as QUEUE
 
 USAGE = """
-Usage: kuntur restore [--replace] [--system] FILE
+Usage: kuntur restore [--replace] [--system] [--take-over] FILE
 
 Put what `kuntur backup` wrote into this machine's SPOOL. The daemons here must be stopped.
 
-    --replace   if SPOOL is not empty, first move what it holds into SPOOL/replaced-TIME
-    --system    as root: into the pool for all users of this host, as with `kuntur up --system`
+    --replace     if SPOOL is not empty, first move what it holds into SPOOL/replaced-TIME
+    --system      as root: into the pool for all users of this host, as with `kuntur up --system`
+    --take-over   use a configuration and folders that are, or may be, a stopped HTCondor's
 """
 _UNPACKING = "restore.part"
-_STAYING = (LOCK_FILE, backup_lock.FILE_NAME, _UNPACKING, spool_format.RESTORING, "lost+found")
+_STAYING = (ownership.LOCK_FILE, backup_lock.FILE_NAME, _UNPACKING, spool_format.RESTORING, "lost+found")
 
 
 def run(arguments: Arguments) -> int:
-    files, replace, system = [], False, False
+    files, replace, system, take_over = [], False, False, False
     while arguments.advance():
         if not arguments.is_flag:
             files.append(arguments.word)
@@ -40,15 +41,18 @@ def run(arguments: Arguments) -> int:
             replace = True
         elif arguments.flag("system", 3):
             system = True
+        elif arguments.flag("take-over", 3):
+            take_over = True
         else:
             raise arguments.unknown()
     if len(files) != 1:
         raise KunturError("name one backup", remedy="For example: kuntur restore pool.tar.gz")
     if not os.path.exists(files[0]):
         raise KunturError("there is no such file", file=files[0], remedy="Name one from `kuntur backup`.")
-    config = pool_settings.system_config() if system else load_config()
+    config = pool_settings.chosen_config(system=system, take_over=take_over)
     spool = os.path.abspath(config.require("SPOOL"))
     _check_stopped(config)
+    ownership.check_folders(config)
     _check_empty(spool, replace)
     os.makedirs(spool, exist_ok=True)
     lock_instance([spool])  # until this process ends
@@ -84,7 +88,7 @@ def _contents(spool: str) -> list[str]:
 
 
 def _check_empty(spool: str, replace: bool) -> None:
-    if not _contents(spool):
+    if _contents(spool) in ([], [spool_format.FILE_NAME]):
         return
     if not {spool_format.FILE_NAME, spool_format.RESTORING, QUEUE} & set(os.listdir(spool)):
         raise KunturError(
@@ -109,7 +113,7 @@ def _restore(path: str, spool: str) -> archive.Manifest:
         spool_format.check_format(unpacked)
         os.makedirs(arriving, exist_ok=True)
         sync_folder(spool)
-        if old := _contents(spool):
+        if (old := _contents(spool)) and old != [spool_format.FILE_NAME]:
             aside = tempfile.mkdtemp(prefix=time.strftime(f"{SET_ASIDE_PREFIX}%Y%m%dT%H%M%S-"), dir=spool)
             give(aside, os.stat(spool))
             _move(old, spool, aside)

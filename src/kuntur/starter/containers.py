@@ -30,7 +30,8 @@ def image_of(run: Run) -> str:
 
 
 def scratch_inside(run: Run) -> str:
-    return (run.job.get_str("ContainerTargetDir", "") if image_of(run) else "") or run.short_scratch
+    target = run.job.get_str("ContainerTargetDir", "") if image_of(run) else ""
+    return target or run.short_scratch or run.scratch
 
 
 def own_variables(program: str, folder: str) -> dict[str, str]:
