@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from startd.bench import inventory
+from startd.bench import Bench, inventory
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
@@ -194,3 +194,13 @@ def test_terminals_count_for_the_keyboard_and_input_devices_for_the_console_too(
     assert (readings.keyboard_idle, readings.console_idle) == (20, 300)
     write(tmp_path, {"proc/interrupts": "1: 41 i8042\n"})
     assert sensors.read(moment).console_idle == 0
+
+
+def test_a_static_slot_without_a_unit_has_none_assigned_and_counts_are_not_rounded_away():
+    bench = Bench("NUM_SLOTS = 3", inventory(3, GPUs=["a", "b"], Seats=4))
+    slots = [bench.slot(f"slot{number}") for number in (1, 2, 3)]
+    assert [slot.text("AssignedGPUs") for slot in slots] == ['"a"', '"b"', None]
+    assert [slot.evaluate("Seats") for slot in slots] == [2, 1, 1]
+    assert bench.answers[bench.offer("slot2", RequestGPUs=1)] == ""
+    assert "does not fit" in bench.answers[bench.offer("slot3", RequestGPUs=1)]
+    assert bench.answers[bench.offer("slot3")] == ""

@@ -1,4 +1,5 @@
 import sys
+import tempfile
 
 import pytest
 from starter.machine import Claim, Machine, value
@@ -76,3 +77,40 @@ def test_a_job_over_its_disk_is_stopped_and_its_clean_up_still_runs(strict, tmp_
     assert (failure.hold_code, failure.hold_subcode) == (HoldCode.OUT_OF_RESOURCES, 104)
     assert "limit of 1000 KiB" in failure.reason and "request_disk" in failure.reason
     assert (tmp_path / "cleaned").exists()
+
+
+@pytest.fixture(scope="module")
+def large_file():
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:  # /tmp may be a tmpfs, which is memory
+        file.truncate(120 << 20)
+        yield file.name
+
+
+@pytest.mark.parametrize("then", ["pass", "time.sleep(0.2)", "os.fork(); m[::4096]; time.sleep(0.2)"])
+def test_a_mapped_file_is_not_the_jobs_memory(strict, tmp_path, large_file, then):
+    (tmp_path / "data").symlink_to(large_file)
+    program = "import mmap, os, time; f = open('data'); m = mmap.mmap(f.fileno(), 0, prot=mmap.PROT_READ)"
+    with Claim(strict, tmp_path, Memory=100) as claim:
+        ended = claim.run(Cmd=sys.executable, arguments=["-c", f"{program}; m[::4096]; {then}"])
+    assert ended.exit_code == 0
+    assert value(ended, "MemoryUsage") < 50
+
+
+def test_shared_memory_is_the_jobs_memory(strict, tmp_path):
+    program = "import mmap, time; m = mmap.mmap(-1, 64 << 20); m[::4096] = bytes(16384); time.sleep(300)"
+    with Claim(strict, tmp_path, Memory=50) as claim:
+        assert claim.run(Cmd=sys.executable, arguments=["-c", program]).failure.hold_subcode == 102
+
+
+def test_a_quick_job_uses_no_more_than_a_core(claim):
+    assert max(value(claim.run(Cmd="/bin/true"), "CpusUsage") for _ in range(30)) < 1
+
+
+@pytest.mark.parametrize("universe", [5, 7, 12])
+def test_soft_limits_are_raised_to_the_hard_ones_but_for_core_files(claim, universe):
+    claim.run(Cmd="/bin/cat", Arguments="/proc/self/limits", JobUniverse=universe)
+    limits = {line[:26].strip(): line[26:].split()[:2] for line in claim.lines()}
+    for name in ("cpu time", "file size", "data size", "stack size"):
+        soft, hard = limits[f"Max {name}"]
+        assert soft == hard
+    assert limits["Max core file size"][0] == "0"

@@ -75,6 +75,9 @@ def test_assigned_resources_and_gpus_are_named_and_other_gpus_hidden(machine, tm
     with Claim(machine, tmp_path, TotalGPUs=4) as claim:
         claim.run("env")
         assert variables(claim)["CUDA_VISIBLE_DEVICES"] == ""
+    with Claim(machine, tmp_path, TotalGPUs=4, GPUs=1) as claim:  # counted, and not named
+        claim.run("env")
+        assert "CUDA_VISIBLE_DEVICES" not in variables(claim)
 
 
 def test_a_site_sets_variables_and_niceness_and_a_job_its_stack(tmp_path):
