@@ -54,20 +54,19 @@ def test_a_schedd_that_dies_on_a_full_spool_comes_back_with_its_queue(confined):
     assert pool.events("job.log").count((TERMINATED, f"{running.cluster}.0")) == 1
 
 
-def test_a_full_scratch_disk_holds_the_job_and_it_runs_when_there_is_room(confined):
+def test_a_machine_with_a_full_scratch_disk_takes_no_job_until_there_is_room(confined):
     pool, execute = confined, confined.home / "execute"
     pool.make_small(execute)
     pool.start()
 
     with pool.full(execute):
+        until(lambda: "is full" in pool.out("condor_status", "-af", "ClosedReason"), "the machine to close")
         job = Waiter(pool)
-        until(lambda: queued(pool, job.cluster, "JobStatus") == HELD, "the job to be held")
-        assert os.strerror(errno.ENOSPC) in queued(pool, job.cluster, "HoldReason")
-        assert queued(pool, job.cluster, "FailureBlame") == "machine"
-        until(lambda: not list(pool.inside(execute).glob("dir_*")), "the scratch folders to go")
+        why = pool.out("kuntur", "why", f"{job.cluster}.0")
+        assert str(execute) in why and os.strerror(errno.ENOSPC) in why
+        assert queued(pool, job.cluster, "JobStatus") == "1"
 
     job.let_go()
-    pool.run("condor_release", str(job.cluster))
     completes(pool, job.cluster)
     assert job.starts() == 1
 
