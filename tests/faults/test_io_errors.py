@@ -33,18 +33,16 @@ def test_a_queue_whose_writes_fail_refuses_submissions_and_costs_a_running_job_n
 
 
 @needs_fuse
-def test_a_broken_scratch_disk_holds_the_job_and_it_runs_once_that_is_mended(confined):
+def test_a_machine_with_a_broken_scratch_disk_takes_no_job_until_that_is_mended(confined):
     pool = confined
     pool.start()
 
     with pool.broken(pool.home / "execute"):
+        until(lambda: DEAD_SERVER in pool.out("condor_status", "-af", "ClosedReason"), "the machine to close")
         job = Waiter(pool)
-        until(lambda: queued(pool, job.cluster, "JobStatus") == HELD, "the job to be held")
-        assert DEAD_SERVER in queued(pool, job.cluster, "HoldReason")
-        assert queued(pool, job.cluster, "FailureBlame") == "machine"
+        assert DEAD_SERVER in pool.out("kuntur", "why", f"{job.cluster}.0")
 
     job.let_go()
-    pool.run("condor_release", str(job.cluster))
     completes(pool, job.cluster)
     assert job.starts() == 1
 
