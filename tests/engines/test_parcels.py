@@ -56,6 +56,20 @@ def test_a_jobs_text_reaches_it_unchanged_and_never_as_a_command(trip, tmp_path)
     assert not list(tmp_path.rglob("pwned"))
 
 
+def test_what_a_job_wrote_in_folders_comes_home_unless_it_chose_htcondors_rule(trip):
+    (trip.iwd / "data").mkdir()
+    (trip.iwd / "data/same").write_text("old")
+    body = "mkdir out; echo 1 > out/r; echo 2 > data/new; touch -d 2001-01-01 out/unpacked"
+    job = trip.job(body, TransferInput="data", ShouldTransferFiles="IF_NEEDED")
+    trip.run(job)
+    (trip.iwd / "data/same").write_text("edited meanwhile")
+    trip.parcel.unpack(GridJob("key", job.ad | {"ShouldTransferFiles": '"YES"'}))
+    assert not (trip.iwd / "out").exists()
+    trip.parcel.unpack(job)
+    found = {path.name: path.read_text() for path in trip.iwd.glob("*/*")}
+    assert found == {"r": "1\n", "new": "2\n", "same": "edited meanwhile"}
+
+
 def test_new_and_changed_files_come_home_and_unchanged_ones_do_not(trip):
     for name in ("same", "changed", "stdin"):
         (trip.iwd / name).write_text("old")

@@ -66,3 +66,12 @@ def test_a_mistake_that_sounds_like_an_outage_is_the_jobs_own(tmp_path, said):
 def test_a_limit_on_submitted_jobs_is_waited_out(tmp_path):
     with pytest.raises(OutOfReach):
         slurm(tmp_path, sbatch="echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1").submit(JOB)
+
+
+def test_a_job_that_is_stopped_returns_its_stdout_where_its_remap_says(tmp_path):
+    own = {"Cmd": '"/bin/echo"', "Arguments": '"step 7"', "Iwd": f'"{tmp_path}"', "Out": '"o"'}
+    job = GridJob("key", JOB.ad | own | {"TransferOutputRemaps": '"o = logs/o"'}, "7")
+    backend = slurm(tmp_path, sbatch="sh job.sh; echo 7")
+    backend.submit(job)
+    assert backend.cancel(job)
+    assert (tmp_path / "logs/o").read_text() == "step 7\n" and not (tmp_path / "kuntur-key").exists()

@@ -22,7 +22,8 @@ _MEASURE = re.compile(
     r"(remote(user|sys)cpu|residentsetsize|proportionalsetsizekb|imagesize|scratchdirfilecount|stderrtail|numpids"
     r"|\w+usage|bytes(sent|recvd)|block\w+|jobpid|jobduration|activation\w+|numckpts|\w*checkpoint(number|time)"
     r"|lastckpttime|transfer(input|output)stats|transfer(in|out)(started|finished|queued)|jobcurrent\w+transfer\w+date"
-    r"|(setup|cleanup|pre|post)exit\w+|cleanupfailure|jobcurrentcheckpoints|assigned\w+|jobcoredumped|chirp\w+)"
+    r"|(setup|cleanup|pre|post)exit\w+|cleanupfailure|jobcurrentcheckpoints|assigned\w+|jobcoredumped|chirp\w+"
+    r"|outputsleftbehind)"
 )
 # What a job's own condor_chirp may not set either, since the schedd acts on them with the owner's rights.
 _STEERS_FILES = re.compile(

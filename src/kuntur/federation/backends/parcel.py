@@ -14,6 +14,7 @@ import json
 import os
 import pwd
 from collections.abc import Iterator
+from contextlib import suppress
 
 from kuntur.classad import AdText, ClassAd, quote
 from kuntur.config import Config
@@ -26,7 +27,7 @@ from kuntur.transfer.errors import TransferError, file_error
 from kuntur.transfer.landing import Landing
 from kuntur.transfer.listing import Found, walk_all
 from kuntur.transfer.outputs import Outputs
-from kuntur.transfer.rules import CAPTURES, Item, JobFiles, base_name, is_under, output_occasion
+from kuntur.transfer.rules import CAPTURES, Item, JobFiles, base_name, output_occasion
 
 SCRIPT = "job.sh"
 TAIL_BYTES = 1024
@@ -109,14 +110,13 @@ class Parcel:
         if not wrapper.travels(ad):
             return
         rules, landing = JobFiles.of(ad), Landing(self.name)
-        roots = rules.output_roots() or set()
         try:
             files, failure = self._outputs(ad, rules)
             for found in files:
-                path = f"{job.spool}/output/{found.name}" if job.spool else rules.destination(found.name)
+                path = _home_of(found, job, rules)
                 if not found.is_folder:
                     landing.file(path, found.mode & 0o777, found.size, _blocks(found))
-                elif is_under(found.name, roots):
+                else:
                     landing.folder(path, found.mode & 0o777)
             landing.commit()
             if failure:
@@ -125,6 +125,19 @@ class Parcel:
             raise _failed(error, HoldCode.OUTPUT_TRANSFER, "output") from None
         finally:
             landing.discard()
+
+    def return_captures(self, job: GridJob) -> None:
+        """Of a job that was stopped. A failure must not keep it from leaving."""
+        ad = ClassAd(job.ad)
+        if not job.ad or not wrapper.travels(ad):
+            return
+        rules, landing = JobFiles.of(ad), Landing(self.name)
+        for found in Outputs(rules, self._scratch).captures():
+            if os.path.exists(found.path):
+                with suppress(TransferError):
+                    landing.file(_home_of(found, job, rules), found.mode & 0o777, found.size, _blocks(found))
+        with suppress(TransferError):
+            landing.commit()
 
     def remove(self) -> None:
         try:
@@ -157,7 +170,7 @@ class Parcel:
                     continue
                 runs = 0o500 * (found.name == base_name(rules.executable))
                 landing.file(path, found.mode & 0o777 | runs, found.size, _blocks(found))
-                if rules.outputs is None and "/" not in found.name:
+                if rules.outputs is None:
                     digests[found.name] = _digest(found)
             landing.commit()
         finally:
@@ -166,19 +179,22 @@ class Parcel:
 
     def _outputs(self, ad: ClassAd, rules: JobFiles) -> tuple[list[Found], TransferError | None]:
         """HTCondor's transfers keep no dates, so a changed input is known by its digest."""
-        outputs = Outputs(rules, self._scratch)
         failed = self.tail("exit") != str(ad.get_int("JobSuccessExitCode", 0))
         if failed and output_occasion(ad) == "ON_SUCCESS":
-            return outputs.captures(), None
+            return Outputs(rules, self._scratch).captures(), None
         try:
             with open(os.path.join(self.folder, "inputs"), "rb") as file:
-                digests = json.load(file)
+                digests, packed_ns = json.load(file), os.fstat(file.fileno()).st_mtime_ns
         except OSError as error:
             raise file_error(f"read {self.folder}/inputs", error) from error
-        outputs.note_inputs((), base_name(rules.executable))
+        outputs = Outputs(rules, self._scratch, started_ns=packed_ns)
         files, failure = outputs.select(rules.outputs)
         changed = [each for each in files if each.name not in digests or digests[each.name] != _digest(each)]
         return [*outputs.captures(), *changed], failure
+
+
+def _home_of(found: Found, job: GridJob, rules: JobFiles) -> str:
+    return f"{job.spool}/output/{found.name}" if job.spool else rules.destination(found.name)
 
 
 def _blocks(found: Found) -> Iterator[bytes]:

@@ -136,6 +136,7 @@ class SlurmBackend:
             if self._is_live(parcel):
                 return False
         self._missed_since.pop(parcel.name, None)
+        parcel.return_captures(job)
         parcel.remove()
         return True
 

@@ -23,6 +23,7 @@ from kuntur.schedd.model import Job, Run
 from kuntur.schedd.records import MAX_REASON_CHARACTERS
 from kuntur.transfer.rules import spool_of
 from kuntur.wire.messages.grid import GridJob, GridOrder, GridReport, Sighting
+from kuntur.wire.messages.runs import Cause
 
 DELEGATE = "grid"
 MAX_RESOURCES_PER_OWNER = 50  # each costs a process; jobs for further ones wait
@@ -203,7 +204,7 @@ class Grid:
         lane.order = action, {job: lane.jobs[job] for job in jobs}
         named = [
             GridJob(run.claim, job.ad.texts(), run.remote_id, spool_of(job.ad))
-            if action in ("submit", "collect")
+            if action in ("submit", "collect") or run.stop in (Cause.HOLD, Cause.REMOVE)
             else GridJob(run.claim, remote_id=run.remote_id)
             for job, run in lane.order[1].items()
         ]

@@ -10,7 +10,7 @@ from kuntur.wire.messages.base import AdText, Message, Record, Request
 
 class GridJob(Record, frozen=True):
     key: str  # names this attempt of this job everywhere: up to 40 letters, digits and hyphens
-    ad: AdText = {}  # the whole of it in `submit` and `collect`, and otherwise empty
+    ad: AdText = {}  # whole in `submit` and `collect`, and to `cancel` a held or removed job
     remote_id: str = ""  # what `submit` gave; empty if its answer was never recorded
     # For a spooled job: its folder, relative to the current one. The inputs are all that is in input/,
     # and the outputs go to output/ under the names that they have in a scratch folder.
