@@ -40,6 +40,17 @@ class Streak:
     last: int = 0
     length: int = 0
     runs: deque[FailedRun] = field(default_factory=lambda: deque(maxlen=RECENT_RUNS))
+    completed_elsewhere: deque[int] = field(default_factory=lambda: deque(maxlen=RECENT_RUNS))  # ProcIds
+
+    def take_unexplained(self, completed: int) -> FailedRun | None:
+        """One failure for each success that lies among them. Other failures may be a bad range of inputs."""
+        if completed > self.first:
+            self.completed_elsewhere.append(completed)
+        among = next((proc for proc in self.completed_elsewhere if proc < self.last), None)
+        if among is None or self.length < SHORTEST_STREAK or not self.runs:
+            return None
+        self.completed_elsewhere.remove(among)
+        return self.runs.pop()
 
 
 class Blames:
@@ -100,15 +111,14 @@ class Blames:
     def _failures_of_its_like(
         self, job: Job, startd: str, streaks: dict[str, Streak]
     ) -> list[tuple[str, FailedRun]]:
-        """For jobs with no retries. It must lie among the failures, or those may be a bad range of inputs."""
+        """For jobs with no retries."""
         streaks.pop(startd, None)
         if not all(self._recent(job, startd)):
             return []
         return [
-            (machine, streak.runs.pop())
+            (machine, run)
             for machine, streak in islice(streaks.items(), MAX_MACHINES_PER_JOB)
-            if streak.length >= SHORTEST_STREAK and streak.first < job.proc < streak.last
-            if streak.runs and not any(self._recent(job, machine))
+            if not any(self._recent(job, machine)) and (run := streak.take_unexplained(job.proc))
         ]
 
     def _note(self, job: Job, startd: str, *, succeeded: bool) -> None:
