@@ -1,8 +1,8 @@
 """Limits on the run time of a job that runs in another system."""
 
 import pytest
-
 from federation.test_grid import Home
+
 from kuntur.classad import ClassAd
 from kuntur.jobs.codes import Status
 

@@ -3,12 +3,12 @@
 import errno
 
 import pytest
+from schedd.bench import Bench
 
 from kuntur.classad import ClassAd
 from kuntur.jobs.codes import HoldCode, Status
 from kuntur.wire.messages.pool import Blame
 from kuntur.wire.messages.runs import Failure, Outcome
-from schedd.bench import Bench
 
 FULL = Failure("run", "machine", "/scratch was full", 0, errno.ENOSPC, retry=True, disk_full=True)
 NO_OUTPUT = Failure("stage-out", "job", "there is no result.txt", HoldCode.OUTPUT_TRANSFER, errno.ENOENT)

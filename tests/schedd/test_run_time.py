@@ -1,12 +1,12 @@
 """What a policy sees of a run that is under way."""
 
 import pytest
+from schedd.bench import Bench
 
 from kuntur.classad import ClassAd
 from kuntur.daemon.clock import Now
 from kuntur.jobs.codes import Status, Universe
 from kuntur.wire.messages.runs import Outcome, Progress
-from schedd.bench import Bench
 
 LONG_LEASE = {"JobLeaseDuration": "1e6"}
 
@@ -22,7 +22,8 @@ def report(bench, run, **attributes):
 
 @pytest.mark.parametrize("universe", [Universe.VANILLA, Universe.LOCAL, Universe.SCHEDULER])
 def test_a_sites_rule_on_run_time_fires_before_any_report(tmp_path, universe):
-    rule = "SYSTEM_PERIODIC_HOLD = RemoteWallClockTime > 90\nSYSTEM_PERIODIC_HOLD_REASON = string(int(RemoteWallClockTime))"
+    rule = "SYSTEM_PERIODIC_HOLD = RemoteWallClockTime > 90\n"
+    rule += "SYSTEM_PERIODIC_HOLD_REASON = string(int(RemoteWallClockTime))"
     bench = Bench(tmp_path, rule)
     job = bench.submit(JobUniverse=f"{universe:d}", **LONG_LEASE)
     if universe is Universe.VANILLA:
