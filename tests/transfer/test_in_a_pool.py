@@ -85,3 +85,28 @@ def test_spooling_goes_on_when_earlier_jobs_with_the_same_input_have_left_the_qu
 def test_transfer_data_says_when_there_is_nothing_to_fetch(desk, arguments, said):
     refused = desk.run("condor_transfer_data", *arguments, check=False)
     assert refused.returncode == 1 and said in refused.stderr
+
+
+def test_jobs_that_write_one_name_at_once_on_a_shared_file_system_keep_their_own_results(desk):
+    body = f'mkdir -p out; echo "$1" >out/fit; echo "$1" >>{desk.path("up")}; {desk.gate()}'
+    remaps = 'transfer_output_remaps = "out/fit = results/$(Process)"'
+    cluster = desk.shell(body, f"{remaps}\narguments = $(Process)", queue="3")
+    desk.written("up", 3)
+    desk.open()
+    desk.all_ended(cluster, 3)
+    assert [desk.lines(f"results/{number}") for number in range(3)] == [["0"], ["1"], ["2"]]
+
+
+def test_a_held_jobs_output_is_replaced_by_its_next_runs_before_that_is_logged_as_removed(desk):
+    body = (
+        f"echo up >>{desk.path('runs')}; cat {desk.path('runs')}; echo up >>{desk.path('up')}; {desk.gate()}"
+    )
+    job = desk.shell(body, f"{SENT}want_graceful_removal = false")
+    desk.written("up")
+    desk.run("condor_hold", str(job))
+    assert desk.written("job.out") == ["up"]
+    desk.run("condor_release", str(job))
+    desk.written("up", 2)
+    desk.run("condor_rm", str(job))
+    desk.wait("job.log")
+    assert desk.lines("job.out") == ["up", "up"]
