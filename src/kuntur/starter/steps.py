@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import errno
 import math
-import os
 import traceback
 from collections.abc import Callable
 
 from kuntur.classad import quote
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
-from kuntur.starter import commands, containers, files, program
+from kuntur.starter import commands, files, program
 from kuntur.starter.claim import Claim
-from kuntur.starter.environment import JOB_AD_FILE, MACHINE_AD_FILE
+from kuntur.starter.full_disk import check_disk
 from kuntur.starter.log import write_log
+from kuntur.starter.preparation import make_scratch, set_temporary_files_apart
 from kuntur.starter.run import Failed, Interrupted, Run, describe_exit
 from kuntur.starter.tail import last_words
 from kuntur.starter.watch import SHORT_JOB_SECONDS, steady
@@ -27,39 +27,17 @@ SHORTEST_TIMED_STEP_SECONDS = 0.02
 Step = tuple[str, Callable[[Run, Claim], None]]  # with the phase in which it starts
 
 
-def _make_scratch(run: Run, claim: Claim) -> None:
-    if run.launch.account is not None:
-        run.account = claim.account(run.launch.account)
-    try:
-        path = run.scratch = claim.folders.make(run.account)
-        job_file = claim.job_file(run, containers.scratch_inside(run))
-        with run.account:
-            _write(f"{path}/{JOB_AD_FILE}", job_file)
-            _write(f"{path}/{MACHINE_AD_FILE}", claim.slot_file)
-    except OSError as error:
-        reason = f"cannot prepare the scratch folder {run.scratch or error.filename}: {error.strerror}"
-        raise Failed("machine", reason, HoldCode.INPUT_TRANSFER, error.errno or 0, retry=True) from None
-
-
-def _write(path: str, data: bytes) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
-    try:
-        if os.write(descriptor, data) < len(data):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    finally:
-        os.close(descriptor)
-
-
 def _stage_in(run: Run, claim: Claim) -> None:
     if uses_transfer(run.job, run.slot):
         run.folder, run.sandbox = run.scratch, claim.sandbox(run)
+        set_temporary_files_apart(run)
         files.stage_in(run)
     else:
         run.folder = run.job.get_str("RemoteIwd", "") or run.job.get_str("Iwd", run.scratch)
 
 
 STEPS: tuple[Step, ...] = (
-    ("stage-in", _make_scratch),
+    ("stage-in", make_scratch),
     ("stage-in", _stage_in),
     ("setup", commands.set_up),
     ("launch", program.await_deferral),
@@ -74,10 +52,13 @@ def perform(run: Run, claim: Claim) -> Ended:
     for step in STEPS:
         if not _take(step, run, claim):
             break
+    check_disk(run, claim)
     if not run.abandoned:
         _clean_up(run, claim)
     if not run.abandoned:
         _take(STAGE_OUT, run, claim)
+    if run.failure:
+        check_disk(run, claim)
     if run.evicted or run.abandoned:
         _return_captures(run, claim)
     if run.failure or run.is_held_or_removed or not (run.evicted or run.succeeded):
