@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kuntur.classad import ClassAd
+from kuntur.eventlog.events import LOG_PROBLEM
 from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.insight.matching import Matcher
 from kuntur.insight.mismatch import MOST_LISTED, count, explain_refusal, explain_rejection
@@ -60,7 +61,13 @@ def explain(job: ClassAd, situation: Situation) -> list[str]:
         Status.REMOVED: _removed,
         Status.COMPLETED: _completed,
     }
-    return list(explainers.get(job.get_int("JobStatus", 0), _running)(name, job, situation))
+    lines = list(explainers.get(job.get_int("JobStatus", 0), _running)(name, job, situation))
+    if problem := job.get_str(LOG_PROBLEM, ""):
+        lines += [
+            f"{problem} Its events wait, and it stays in the queue until they are written.",
+            f"Mend the file or its folder. If you no longer need them: condor_rm {name}",
+        ]
+    return lines
 
 
 def explain_unborn(name: str, cluster: ClassAd, unborn: int) -> list[str]:
@@ -213,6 +220,8 @@ def _held(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
     release = f"condor_release {name}"
     if code in (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD):
         yield f"To let it run: {release}"
+    elif code == HoldCode.CANNOT_WRITE_LOG and LOG_PROBLEM in job:
+        yield "There is no need to release it."
     elif code == HoldCode.SPOOLING_INPUT:
         yield f"It is released when condor_submit has sent its files. If that was cut short: condor_rm {name}"
     else:
