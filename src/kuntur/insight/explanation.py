@@ -273,12 +273,14 @@ def _completed(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
     yield _resubmit(job)
 
 
-def left_behind(jobs: Sequence[ClassAd]) -> Iterator[str]:
+def left_behind(jobs: Sequence[ClassAd], others: int = 0) -> Iterator[str]:
     """The files that jobs with should_transfer_files = YES wrote in folders, and so did not bring back."""
     losers = [job for job in jobs if job.get_str("OutputsLeftBehind", "")]
     for job in losers:
         name = "{}.{}".format(*job_id(job))
         yield f"Job {name} wrote files that were not brought back: {job.get_str('OutputsLeftBehind', '')}"
+    if others:
+        yield f"So did {count(others, 'more job')}."
     if losers:
         yield (
             "With should_transfer_files = YES, only files at the top of the job's folder come back. "
