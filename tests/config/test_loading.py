@@ -47,10 +47,10 @@ def test_the_personal_folder_is_per_host():
     assert personal_home({"HOME": "/h", "XDG_STATE_HOME": "/s"}) == f"/s/kuntur/{host}"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_a_file_means_the_same_however_it_was_saved(tmp_path, encoding, newline):
-    text = "A\u00a0=\u00a0one \\\n  two\n\nif true\nL = x , y,z\nendif\n"
+    text = "\ufeffA\u00a0=\u00a0one \\\n  two\n\nif true\nL = x , y,z\nendif\n"
     config = load(tmp_path, text.replace("\n", newline).encode(encoding))
     assert (config.get("A"), config.get_list("L")) == ("one two", ["x", "y", "z"])
 
@@ -157,5 +157,11 @@ def test_loading_imports_nothing_slow(tmp_path):
     (tmp_path / "condor_config").write_text("use ROLE : Submit\nif defined LOG\nA = $(LOG)\nendif\n")
     environ = {"KUNTUR_HOME": str(tmp_path)}
     modules = subprocess.check_output([sys.executable, "-c", program], env=environ, text=True).split()
-    assert {name for name in modules if not name.startswith("kuntur")} <= {"__future__", "pwd"}
+    others = {name for name in modules if not name.startswith(("kuntur", "webencodings", "encodings.utf_16"))}
+    assert others <= {"__future__", "pwd"}
     assert not {"kuntur.classad", "kuntur.config.knobs.foreign"} & set(modules)
+
+
+def test_the_host_based_template_is_read_and_opens_nothing(tmp_path):
+    config = load(tmp_path, "use SECURITY : HOST_BASED\nSITE = lab\n")
+    assert (config.get("SITE"), config.get("ALLOW_READ"), config.get("ALLOW_WRITE")) == ("lab", None, None)

@@ -9,12 +9,14 @@ from kuntur.classad.limits import MAX_DEPTH, MAX_LENGTH, MAX_TOKENS
 from kuntur.classad.literals import ESCAPED_CONTROLS, KEYWORDS
 from kuntur.classad.nodes import Node
 from kuntur.classad.values import MAX_INTEGER, MIN_INTEGER, ParseError, from_bytes, to_bytes
+from kuntur.textfile import ODD_SPACES
 
 _NEW_STRING = r'"(?:[^"\\]++|\\.)*+"'
 # In the old syntax a backslash escapes only a quote, and not the quote that ends the text.
 _OLD_STRING = r'"(?:[^"\\]++|\\"(?!\s*+\Z)|\\)*+"'
 _TOKEN = (
-    r"(?:\s++|//[^\n]*+|/\*.*?\*/)*+"
+    # An atomic group, since before Python 3.11.5 a possessive one swallows a comment that is never closed.
+    rf"(?>(?:[\s{ODD_SPACES}]++|//[^\n]*+|/\*.*?\*/)*)"
     r"([A-Za-z_]\w*+|%s|-?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
     r"|=[?!]=|[=!<>]=|&&|\|\||<<|>>>?|\?:|'(?:[^'\\]++|\\.)*+'|(?:[\"']|/\*).*+|.|\Z)"
 )

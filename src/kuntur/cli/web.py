@@ -10,6 +10,7 @@ from functools import partial
 from kuntur.cli.command import Arguments
 from kuntur.cli.selection import PLACE_USAGE, Place, query_config
 from kuntur.errors import KunturError
+from kuntur.textfile import decode
 from kuntur.wire.address import is_loopback, join_address
 
 DEFAULT_PORT = 8618
@@ -64,8 +65,8 @@ def _kept_token(path: str) -> str:
         if not os.path.lexists(path):
             with open(path, "x", opener=partial(os.open, mode=0o600)) as new:
                 print(secrets.token_urlsafe(24), file=new)
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            token, mode = file.read(1000).strip(), os.fstat(file.fileno()).st_mode
+        with open(path, "rb") as file:
+            token, mode = decode(file.read(1000), path).strip(), os.fstat(file.fileno()).st_mode
     except OSError as error:
         raise KunturError(f"cannot use the token file: {error.strerror}", file=path, remedy=remedy) from error
     if mode & 0o077:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Mapping
 from typing import IO
 
+from kuntur.config.lines import with_plain_spaces
 from kuntur.errors import KunturError
 from kuntur.textfile import decode, read_text
 
@@ -27,7 +28,7 @@ def command_output(
 ) -> str:
     """What `command` prints. It is split into words and run with no shell."""
     try:
-        words = shlex.split(command)
+        words = shlex.split(with_plain_spaces(command))
         if not words:
             raise ValueError("it is empty")
         process = subprocess.Popen(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from kuntur.config.references import NAME_CHARACTERS
+from kuntur.textfile import ODD_SPACES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-BLANKS = " \t\f\v\r"
+BLANKS = " \t\f\v\r" + ODD_SPACES
 _STATEMENT_WORDS = ("queue", "if", "elif", "else", "endif", "use", "include")
 
 
@@ -71,3 +72,13 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     lines = Lines(text)
     while (line := lines.logical()) is not None:
         yield lines.first, line
+
+
+def with_plain_spaces(command_line: str, *, quotes: str = "'\"") -> str:
+    """A no-break space that is pasted between words parts them. Within `quotes` it is data."""
+    if "\xa0" not in command_line:
+        return command_line
+    import re
+
+    quoted = "|".join(f"{mark}[^{mark}]*{mark}" for mark in quotes)
+    return re.sub(f"({quoted})|\xa0", lambda match: match[1] or " ", command_line)

@@ -310,6 +310,10 @@ _SECURITY = {
         name: _template("The same as recommended", "use SECURITY : recommended($(0))")
         for name in ("recommended_v24_0", "recommended_v9_0", "get_htcondor_idtokens")
     },
+    "HOST_BASED": _template(
+        "No access is granted to a host by its name; the defaults hold, and machines join with tokens",
+        "# It sets nothing.",
+    ),
     "USER_BASED": _template(
         "As recommended under root; under any other account, that account alone may change the pool",
         "if $(CondorIsAdmin)",
@@ -344,5 +348,4 @@ NOT_SUPPORTED = (
     "POLICY:OnlyRegisteredCheckpointDestinations",
     "POLICY:STARTD_PUBLISH_CpusUsage",
     "SECURITY:FIPS",
-    "SECURITY:HOST_BASED",
 )

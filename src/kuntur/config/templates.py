@@ -6,6 +6,7 @@ the first was given and $(0#) their number. `$(1:text)` gives a default.
 
 from __future__ import annotations
 
+from kuntur.config.lines import BLANKS
 from kuntur.config.metaknobs import NOT_SUPPORTED, TEMPLATES
 from kuntur.config.references import NAME_CHARACTERS, pair_parentheses
 from kuntur.errors import KunturError
@@ -72,7 +73,7 @@ def _calls(listed: str) -> list[tuple[str, str]]:
     calls = []
     closing = pair_parentheses(listed)
     rest = listed
-    while rest := rest.lstrip(", \t"):
+    while rest := rest.lstrip("," + BLANKS):
         after = rest.lstrip(NAME_CHARACTERS)
         name, rest, arguments = rest[: len(rest) - len(after)], after.lstrip(), ""
         opening = len(listed) - len(rest)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kuntur.classad import ClassAd
 
 _BLANKS = " \t\n\r"  # str.split() would also part words at Unicode spaces, which belong to them
-_NEED_QUOTES = frozenset(_BLANKS + "'")
+_NEED_QUOTES = frozenset(_BLANKS + "'\xa0")  # a submit file takes a bare no-break space for a blank
 
 
 def _fields(text: str) -> list[str]:
