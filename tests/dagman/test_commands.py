@@ -89,3 +89,13 @@ def test_several_files_make_one_dag_and_do_recurse_reaches_their_subdags(user):
     done = user.run("condor_submit_dag", "-no_submit", "-do_recurse", "-usedagdir", "x.dag", "deep/y.dag")
     assert (done.returncode, done.stderr) == (0, "") and "Running rescue DAG 1" in done.stdout
     assert "-Dag z.dag" in (user.folder / "deep/z.dag.condor.sub").read_text()
+
+
+@pytest.mark.parametrize("command", [("kuntur", "check"), ("condor_submit_dag", "-no_submit")])
+def test_nodes_that_share_an_output_file_draw_one_warning(user, command):
+    user.write("a.sub", "shell = true\noutput = $(part).out\nerror = $(DAG_NODE_NAME).$(Cluster)\nqueue\n")
+    parts = {"A": 1, "B": 2, "C": 1, "D": 1}
+    user.write("x.dag", "".join(f"JOB {name} a.sub\nVARS {name} part={n}\n" for name, n in parts.items()))
+    done = user.run(*command, "x.dag")
+    said = done.stdout + done.stderr
+    assert said.count("both write") == 1 and "a.sub:2: the nodes A and C both write" in said

@@ -99,4 +99,60 @@ def test_a_dag_that_was_removed_while_held_resumes_at_the_next_submission(desk):
     desk.open()
     again = start(desk)
     assert desk.ended(again)["ExitCode"] == 0
-    assert (desk.lines("trace"), desk.lines("flow.dag.rescue001")[-1]) == (["A", "B", "B", "C"], "DONE A")
+    assert (desk.lines("trace"), desk.lines("flow.dag.rescue001.old")[-1]) == (["A", "B", "B", "C"], "DONE A")
+
+
+def rescue_files(desk):
+    return sorted(path.name for path in desk.work.glob("*.rescue???"))
+
+
+def test_success_retires_the_rescue_files_even_if_a_crash_cuts_that_short(desk):
+    desk.script("B.sh", "exit 1")
+    desk.write("inner.dag", nodes("B"))
+    for number in (1, 2):
+        desk.write(f"flow.dag.rescue00{number}", "DONE A\n")
+    dag = nodes("A") + "SUBDAG EXTERNAL Inner inner.dag\nSCRIPT POST Inner /bin/true"
+    flow = start(desk, dag, "-dorescuefrom", "1")
+    assert (status(desk, flow), desk.lines("trace"), rescue_files(desk)) == (0, ["B"], [])
+    assert desk.exists("inner.dag.rescue001.old")
+
+    desk.write("flow.dag.lock", desk.ended(flow)["GlobalJobId"])
+    assert desk.run("condor_dagman", "-Dag", "flow.dag", "-DoRecovery").returncode == 0
+    assert desk.lines("trace") == ["B"]
+
+    desk.write("flow.dag.lock", desk.ended(flow)["GlobalJobId"])
+    desk.write("flow.dag.rescue001", "DONE A\n")
+    desk.write("flow.dag", nodes("A"))
+    assert desk.run("condor_dagman", "-Dag", "flow.dag").returncode == 0
+    assert (desk.lines("trace"), rescue_files(desk)) == (["B", "A"], [])
+
+
+def test_a_restart_counts_a_queued_node_that_the_log_does_not_show_yet(desk):
+    desk.script("A.sh", desk.gate())
+    flow = start(desk, nodes("A B"), "-maxjobs", "1")
+    desk.written("trace", 1)
+    desk.run("condor_hold", str(flow))
+    logged(desk, "The DAG carries on")
+    log = desk.work / "flow.dag.nodes.log"
+    opening, mark, late = log.read_text().partition("...\n")
+    log.write_text(opening + mark)
+    desk.write("flow.dag", nodes("A B") + "PRIORITY B 5\n")
+    desk.run("condor_release", str(flow))
+    until(
+        lambda: "".join(desk.lines("flow.dag.dagman.out")).count("assigned HTCondor ID") > 1, "a submission"
+    )
+    assert [ad["DAGNodeName"] for ad in desk.queue("-constraint", f"DAGManJobId == {flow}")] == ["A"]
+    with log.open("a") as file:
+        file.write(late)
+    desk.open()
+    assert (status(desk, flow), desk.lines("trace")) == (0, ["A", "B"])
+
+
+@pytest.mark.parametrize("late", ["", "max_idle = 1"])
+def test_a_node_has_the_macros_that_htcondor_gives_it(desk, late):
+    macros = "$(DAG_NODE_NAME) $(dagman_log) $(batch_name) $(batch_id) $(priority) $(My.DAGManJobId) $(Step)"
+    desk.write("b.sub", f"dag_node_name = mine\nshell = true\ndescription = {macros}\n{late}\nqueue 2\n")
+    flow = start(desk, "JOB B b.sub\nPRIORITY B 3")
+    assert status(desk, flow) == 0
+    expected = f"B {os.path.realpath(desk.work)}/flow.dag.nodes.log flow.dag+{flow} {flow}.0 3 {flow}"
+    assert sorted(ad["JobDescription"] for ad in node_ads(desk, flow)) == [f"{expected} 0", f"{expected} 1"]

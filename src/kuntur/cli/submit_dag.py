@@ -14,7 +14,7 @@ from kuntur.cli.version import take_common
 from kuntur.client.schedd import Schedd
 from kuntur.config import load_config
 from kuntur.dagman import manager_job, rescue
-from kuntur.dagman.check import warn_of_missing_files
+from kuntur.dagman.check import warn_of_missing_files, warn_of_shared_outputs
 from kuntur.dagman.files import Files, remove_file, replace_file
 from kuntur.dagman.lock import Lock
 from kuntur.dagman.options import Options
@@ -55,6 +55,7 @@ class Workflow:
         if self.rescue_file:
             rescue.apply(self.rescue_file, self.dag)
         warn_of_missing_files(self.dag)
+        warn_of_shared_outputs(self.dag, self._config)
         self._text = manager_job.description(self.dag, options, self._config)
         if not os.path.isdir(options.out_folder or "."):
             raise KunturError(

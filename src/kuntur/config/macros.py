@@ -43,21 +43,27 @@ class Verbatim(str):
 
 
 def expand(
-    text: str, lookup: Lookup, *, environ: Mapping[str, str] | None = None, cwd: str | None = None
+    text: str,
+    lookup: Lookup,
+    *,
+    environ: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    keep_undefined: bool = False,
 ) -> str:
     """`text` with every reference replaced.
 
     `lookup` gets lower-case names and gives unexpanded text. `$Ff` puts `cwd` before a relative path.
+    A reference to a macro that is not defined gives nothing or, with `keep_undefined`, itself.
     """
     if "$" not in text:
         return text
-    return Expansion(lookup, environ, cwd=cwd).run(text)
+    return Expansion(lookup, environ, cwd=cwd, keep_undefined=keep_undefined).run(text)
 
 
 class Expansion:
     """One text's expansion: the chain of macros being expanded, and the work done so far."""
 
-    __slots__ = ("_chain", "_copied", "_environ", "_lookup", "_steps", "cwd")
+    __slots__ = ("_chain", "_copied", "_environ", "_keep_undefined", "_lookup", "_steps", "cwd")
 
     def __init__(
         self,
@@ -65,7 +71,9 @@ class Expansion:
         environ: Mapping[str, str] | None,
         name: str | None = None,
         cwd: str | None = None,
+        keep_undefined: bool = False,
     ) -> None:
+        self._keep_undefined = keep_undefined
         self.cwd = cwd
         self._lookup = lookup
         self._environ = os.environ if environ is None else environ
@@ -131,7 +139,10 @@ class Expansion:
             name = computed.lower()
         if reference.default is not None and not self._lookup(name):
             return self._join(reference.default)
-        return self.value(name) or ""
+        value = self.value(name)
+        if value is None and self._keep_undefined:
+            return f"$({self._join(reference.body)})"
+        return value or ""
 
     def _call(self, reference: Reference) -> str:
         body = self._join(reference.body)

@@ -1,6 +1,7 @@
 """What to start, and when to stop. No I/O and no clock: `now` is steady seconds.
 
-After a start, give `on_entries` all that the nodes log holds before the first `advance`.
+After a start, and before the first `advance`, give `on_entries` all that the nodes log holds, and
+`on_found_in_queue` each node that has jobs in the queue.
 """
 
 from __future__ import annotations
@@ -73,6 +74,11 @@ class DagCore:
         self._is_recovering = True
         self._is_stopping = self._is_sweeping = self._is_swept = self._has_exited = False
 
+    @property
+    def has_succeeded(self) -> bool:
+        """With nothing left to resume: a FINAL node can give the status 0 to a DAG whose nodes failed."""
+        return self.ledger.is_finished and not self.ledger.exit_status and not self._needs_rescue()
+
     def take_effects(self) -> list[Effect]:
         effects, self._effects = self._effects, []
         return effects
@@ -92,6 +98,11 @@ class DagCore:
     def on_entries(self, entries: Iterable[LogEntry]) -> None:
         for entry in entries:
             self.jobs.on_entry(entry)
+
+    def on_found_in_queue(self, name: str, retry: int) -> None:
+        """After a start: this node has jobs, which the log may not show yet."""
+        if (run := self.ledger.named(name)) and run.state is State.READY and run.retry == retry:
+            run.attempt.may_be_queued = True
 
     def on_removed(self) -> None:
         """DAGMan's own job was removed."""

@@ -24,7 +24,7 @@ _NOT_ACTED_ON = {
     "JOBSTATE_LOG": "The nodes' events are in the .nodes.log file.",
     "SAVE_POINT_FILE": "To start part of the way through, mark the earlier nodes DONE.",
 }
-_ATTRIBUTE = re.compile(r"([A-Za-z_]\w*)\s*=\s*(\S.*)", re.ASCII)
+_ATTRIBUTE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)\s*=\s*(\S.*)")
 
 
 def apply_command(line: Line, dag: Dag, prefix: str, folder: str) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from kuntur.config.macros import Verbatim
 from kuntur.errors import KunturError
 from kuntur.submit.context import Options
 from kuntur.submit.description import Description
@@ -19,17 +18,21 @@ if TYPE_CHECKING:
 
     from kuntur.config import Config
     from kuntur.dagman.graph import Node
+    from kuntur.submit.outputs import OutputFiles
 
     Remark = TypeVar("Remark", bound=KunturError)
 
+# As in HTCondor, a description's own line for one of these gives way.
+_SET_AGAIN_AT_QUEUE = ("DAG_NODE_NAME", "submit_event_notes", "dagman_log", "DAGManJobId", "My.DAGManJobId")
+
 
 def describe(
-    node: Node, macros: Mapping[str, str], config: Config, *, only_check: bool = False
+    node: Node, macros: Mapping[str, str], config: Config, outputs: OutputFiles, *, only_check: bool = False
 ) -> Description:
     """Pass what it raises, and what the description says later, through `placed`."""
-    options = Options(dry_run=only_check, run_commands=not only_check)
-    before = [Setting(name, Verbatim(value)) for name, value in macros.items()]
-    after: list[Setting] = []
+    options = Options(dry_run=only_check, run_commands=not only_check, node=node.name, outputs=outputs)
+    before = [Setting(name, value.replace("$", "$(DOLLAR)")) for name, value in macros.items()]
+    after = [setting for setting in before if setting.name in _SET_AGAIN_AT_QUEUE]
     by_default = config.get_bool("DAGMAN_DEFAULT_APPEND_VARS")
     for name, value, appended, place in node.variables.values():
         is_appended = by_default if appended is None else appended

@@ -11,7 +11,7 @@ import time
 from kuntur.classad import quote
 from kuntur.client.connection import Interrupted, Unreachable
 from kuntur.client.schedd import Schedd
-from kuntur.dagman import beginning, rescue
+from kuntur.dagman import beginning, notes, rescue
 from kuntur.dagman.core import DagCore
 from kuntur.dagman.debug_log import DebugLog
 from kuntur.dagman.files import Files
@@ -78,13 +78,22 @@ class _Life:
         log.verbosity = config.get_int("DAGMAN_VERBOSITY") if options.verbosity is None else options.verbosity
         earlier = beginning.earlier_start(files, lock, own.identity, options)
         is_left_over = lock.holder != own.identity and not options.recovers
+        if (
+            earlier
+            and is_left_over
+            and earlier.job != own.identity
+            and notes.ends_in_success(files.nodes_log)
+        ):
+            log.say(f"The last run, of job {lock.holder}, had succeeded")
+            rescue.retire_all(files.rescue_stem, dag)
+            earlier = None
         if earlier and is_left_over and beginning.close_if_removed(earlier, files, lock.holder, self._schedd):
             log.say(f"The last run, of job {lock.holder}, was removed while it was not running")
             earlier = None
         start = earlier or beginning.new_start(files, options, config)
         if start.rescue_in:
             log.say(f"Using rescue DAG {start.rescue_in}")
-            rescue.apply(start.rescue_in, dag)
+            rescue.apply(rescue.current_name(start.rescue_in, files.nodes_log), dag)
             options.force = False  # so that its sub-DAGs resume too
         log.say(
             *(f"WARNING: {warning}" for warning in dag.warnings),
@@ -100,7 +109,7 @@ class _Life:
         if earlier:
             shell.recover()
         status = shell.run()
-        lock.release(is_finished=not shell.lacks_rescue)
+        lock.release(is_finished=not shell.keeps_lock)
         return status
 
     def _on_signal(self, number: int, _: object) -> None:

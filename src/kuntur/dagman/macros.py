@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
+from kuntur.classad.literals import quote_old
 from kuntur.dagman.states import State
 
 TYPE_CHECKING = False
@@ -9,6 +12,29 @@ if TYPE_CHECKING:
     from kuntur.dagman.graph import Node
     from kuntur.dagman.ledger import Ledger
     from kuntur.dagman.states import NodeRun
+
+MAX_PARENT_NAMES_CHARACTERS = 2000
+
+
+def parent_names(node: Node) -> str:
+    """Empty past HTCondor's limit, so that a wide layer does not cost its square."""
+    names = ",".join(dict.fromkeys(islice(node.parent_names(), MAX_PARENT_NAMES_CHARACTERS // 2 + 1)))
+    return names if len(names) <= MAX_PARENT_NAMES_CHARACTERS else ""
+
+
+def fixed_macros(node: Node, own_cluster: int, nodes_log: str, priority: int) -> dict[str, str]:
+    """Those of a node's description that do not follow the run's progress."""
+    parents = parent_names(node)
+    macros = {
+        "DAG_NODE_NAME": node.name,
+        "DAG_PARENT_NAMES": parents,
+        "My.DAGParentNodeNames": quote_old(parents),
+        "DAGManJobId": str(own_cluster),
+        "My.DAGManJobId": str(own_cluster),
+        "dagman_log": nodes_log,
+        "submit_event_notes": f"DAG Node: {node.name}",
+    }
+    return macros | {"priority": str(priority)} if priority else macros
 
 
 def first_macros(node: Node) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from kuntur.dagman.graph import Script
+from kuntur.jobs.words import split_arguments
 from kuntur.submit.settings import key_of, shorten
 from kuntur.submit.spelling import COMMENT_REMEDY, CURLY_REMEDY, has_curly_quotes, trailing_comment
 
@@ -84,7 +85,7 @@ def _script(line: Line, dag: Dag) -> tuple[str, Change]:
         dag.warn(line.place, f"`{shorten(comment)}` is passed to the script as arguments", COMMENT_REMEDY)
     elif '"' in arguments or "'" in arguments or has_curly_quotes(arguments):
         dag.warn(line.place, "quotes are passed to the script as they are, and do not group its arguments")
-    script.words = [program, *arguments.split()]
+    script.words = [program, *split_arguments(arguments.replace("\xa0", " "), v1=True)]
     return name, lambda node: node.scripts.update({when: script})
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 
 from kuntur.classad import ClassAd, quote
-from kuntur.eventlog import Event, format_event
+from kuntur.eventlog import Event, LogReader, format_event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 NO_CLUSTER = -1
 MAX_TEXT_CHARACTERS = 500
-PRE, POST, SKIP, UNSUBMITTED, LOST, STOP, START = (
+PRE, POST, SKIP, UNSUBMITTED, LOST, STOP, START, SUCCEEDED = (
     "pre",
     "post",
     "skip",
@@ -24,6 +24,7 @@ PRE, POST, SKIP, UNSUBMITTED, LOST, STOP, START = (
     "lost",
     "stop",
     "start",
+    "succeeded",
 )
 _HEADINGS = {
     PRE: "PRE script terminated.",
@@ -31,6 +32,7 @@ _HEADINGS = {
     LOST: "A cluster left the queue, and its end is not in this log.",
     STOP: "The DAG was stopped.",
     START: "The DAG started.",
+    SUCCEEDED: "The DAG succeeded.",
 }
 _CLOSING = "...\n"
 
@@ -92,6 +94,15 @@ def read_start(entry: LogEntry) -> Start | None:
         case [kind, str(run), str(job), str(rescue_in), str(rescue_out)] if kind == START:
             return Start(run, job, rescue_in, rescue_out)
     return None
+
+
+def ends_in_success(path: str) -> bool:
+    """Of a nodes log."""
+    reader = LogReader(path)
+    while entries := reader.read():
+        if any(note and note.kind == SUCCEEDED for note in map(read_note, entries)):
+            return True
+    return False
 
 
 def _generic(kind: str, fields: list[object], wall: float) -> str:

@@ -35,11 +35,11 @@ class OwnJob:
         self.parent = str(ad.get_int("DAGManJobId") or "")
         self.started = ad.get_float("JobStartDate", time.time())
         name = f"{os.path.basename(options.files[0])}+{self.cluster}"
-        self.batch = {
-            "JobBatchName": quote(options.batch_name or ad.get_str("JobBatchName", "") or name),
-            "JobBatchId": quote(ad.get_str("JobBatchId", "") or self.id),
-        }
-        self.accounting = {
+        batch_name = options.batch_name or ad.get_str("JobBatchName", "") or name
+        batch_id = ad.get_str("JobBatchId", "") or self.id
+        self.batch = {"JobBatchName": quote(batch_name), "JobBatchId": quote(batch_id)}
+        # The submit commands that its nodes inherit.
+        self.commands = {"batch_name": batch_name, "batch_id": batch_id} | {
             command: value
             for command, attribute in _ACCOUNTING.items()
             if (value := ad.get_str(attribute, ""))

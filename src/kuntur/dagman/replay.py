@@ -34,7 +34,7 @@ def replay(job: ClassAd) -> Ledger:
         options.files, use_dag_dir=use_dag_dir, read=lambda path: read_text(os.path.join(folder, path))
     )
     if start.rescue_in:
-        rescue.apply(os.path.join(folder, start.rescue_in), dag)
+        rescue.apply(rescue.current_name(os.path.join(folder, start.rescue_in), reader.path), dag)
     ledger = Ledger(dag, always_run_post=job.get_bool("DAG_AlwaysRunPost", False))
     jobs, managers = Jobs(ledger, f"{job.get_int('ClusterId')}.{job.get_int('ProcId')}"), set()
     while entries:

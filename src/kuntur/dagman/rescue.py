@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import chdir, suppress
 
+from kuntur.dagman import notes
+from kuntur.dagman.files import Files
+from kuntur.dagman.graph import Kind
+from kuntur.dagman.options import Options
+from kuntur.dagman.reader import read_dag
+from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
 from kuntur.submit.settings import shorten
 from kuntur.textfile import read_text
@@ -16,7 +23,6 @@ if TYPE_CHECKING:
     from kuntur.config import Config
     from kuntur.dagman.graph import Dag
     from kuntur.dagman.ledger import Ledger
-    from kuntur.dagman.options import Options
 
 HIGHEST_NUMBER = 999
 
@@ -51,10 +57,40 @@ def to_write(stem: str, config: Config) -> str:
     return path_of(stem, min(max(numbers(stem), default=0) + 1, highest))
 
 
-def retire(stem: str, after: int = 0) -> None:
-    for number in numbers(stem):
-        if number > after:
-            os.replace(path := path_of(stem, number), f"{path}.old")
+def retire(stem: str, after: int = 0) -> list[str]:
+    """The files that were renamed. The newest goes last, so that a crash does not uncover an older one."""
+    paths = [path_of(stem, number) for number in numbers(stem) if number > after]
+    for path in paths:
+        os.replace(path, f"{path}.old")
+    if paths:
+        with suppress(OSError):  # they are renamed all the same
+            sync_folder(os.path.dirname(stem))
+    return paths
+
+
+def retire_all(stem: str, dag: Dag, within: tuple[str, ...] = ()) -> list[str]:
+    """Those of a DAG that succeeded, and those of its sub-DAGs whose failure it forgave."""
+    paths = []
+    for node in dag.nodes.values():
+        if node.kind is not Kind.SUBDAG or not os.path.isdir(node.folder or "."):
+            continue
+        with chdir(node.folder or "."):
+            files, real = Files(Options([node.source])), os.path.realpath(node.source)
+            # With a lock file, it has a run of its own to finish.
+            if real in within or not numbers(files.rescue_stem) or os.path.exists(files.lock):
+                continue
+            try:
+                retired = retire_all(files.rescue_stem, read_dag([node.source]), (*within, real))
+            except KunturError:
+                retired = retire(files.rescue_stem)
+        paths += [os.path.join(node.folder, path) for path in retired]
+    return paths + retire(stem)
+
+
+def current_name(path: str, nodes_log: str) -> str:
+    """Of the rescue file from which the run in this log started."""
+    is_retired = not os.path.exists(path) and notes.ends_in_success(nodes_log)
+    return f"{path}.old" if is_retired else path
 
 
 def apply(path: str, dag: Dag) -> None:

@@ -6,7 +6,9 @@ import os
 import time
 
 from kuntur.classad import quote
+from kuntur.client.connection import Interrupted, Unreachable
 from kuntur.dagman import debug_log, effects, metrics, notes, reports, rescue
+from kuntur.dagman.core import OUTAGE_PAUSE_SECONDS
 from kuntur.dagman.files import replace_file
 from kuntur.dagman.reporter import Reporter
 from kuntur.dagman.scripts import Scripts
@@ -40,7 +42,7 @@ class Shell:
         log: debug_log.DebugLog,
         waker: Waker,
     ) -> None:
-        self.lacks_rescue = False  # it was needed, and could not be written
+        self.keeps_lock = False  # the rescue files could not be brought up to date
         self.scripts = Scripts()
         self._core, self._start, self._files, self._own = core, start, files, own
         self._submitter, self._log, self._waker = submitter, log, waker
@@ -67,7 +69,10 @@ class Shell:
 
     def recover(self) -> None:
         self._log.say("Running in RECOVERY mode... " + ">" * 30)
+        queued = self._queued_nodes()
         self._read_log()
+        for name, retry in queued:
+            self._core.on_found_in_queue(name, retry)
         self._log.say("    ...done with RECOVERY mode " + "<" * 30)
         self._due[self._check_queue] = 0.0
 
@@ -80,6 +85,8 @@ class Shell:
                 self._reporter.update(), self._do_chores(), self._core.next_deadline() or float("inf")
             )
             self._waker.sleep(0 if is_busy else deadline - time.monotonic())
+        if self._core.has_succeeded:
+            self._retire_rescue_files()
         if self._status > HIGHEST_USUAL_STATUS:
             # Submit files that other programs write take such a status for a crash, and restart DAGMan.
             self._reporter.attributes["OnExitRemove"] = "true"
@@ -113,6 +120,15 @@ class Shell:
             else:
                 core.on_submit_failed(submission, *outcome, time.monotonic())
         return bool(wanted)
+
+    def _queued_nodes(self) -> list[tuple[str, int]]:
+        """The log lags while the schedd cannot write it, and the throttles must count these all the same."""
+        while not self._waker.is_removed:
+            try:
+                return self._submitter.queued()
+            except (Unreachable, Interrupted):
+                time.sleep(OUTAGE_PAUSE_SECONDS)
+        return []
 
     def _read_log(self) -> None:
         while entries := self._reader.read():
@@ -163,13 +179,23 @@ class Shell:
         try:
             replace_file(path, rescue.text(self._core.ledger), durably=True)
         except OSError as error:
-            self.lacks_rescue = True
+            self.keeps_lock = True
             problem = f"cannot write {path}: {error.strerror}. The lock file is kept in its place."
             self._log.say(f"ERROR: {problem}")
             self._reporter.attributes["DAG_Error"] = quote(problem)
         else:
-            self.lacks_rescue = False
+            self.keeps_lock = False
             self._reporter.attributes["DAG_RescueFile"] = quote(path)
+
+    def _retire_rescue_files(self) -> None:
+        """The note comes first, so that whoever follows a crash finishes this, and resumes from nothing."""
+        self._record([notes.Note(notes.SUCCEEDED)])
+        try:
+            for path in rescue.retire_all(self._files.rescue_stem, self._core.ledger.dag):
+                self._log.say(f"The DAG succeeded, so {path} is renamed to {path}.old")
+        except OSError as error:
+            self.keeps_lock = True
+            self._log.say(f"WARNING: cannot rename {error.filename}: {error.strerror}. The next run will.")
 
     def _write_metrics(self) -> None:
         try:

@@ -62,7 +62,7 @@ class Attempt:
         self.pre_return = NO_PRE_SCRIPT
         self.job_return = 0  # of the first job that failed
         self.submit_failures = self.job_count = self.removed = self.holds = 0
-        self.may_be_queued = False  # a submission went unanswered
+        self.may_be_queued = False  # a submission went unanswered, or an earlier life made it
         self.acknowledged: list[int] = []  # the clusters that the schedd's reply named
         self.clusters: list[int] = []  # those that the log has shown
         self.factories: dict[int, int] = {}  # those that may still make jobs, with how many they have made

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from itertools import islice
 
-from kuntur.classad import quote
+from kuntur.classad import ClassAd, quote
 from kuntur.client.connection import Interrupted, Unreachable
 from kuntur.dagman.core import Setback
 from kuntur.dagman.descriptions import describe, placed
 from kuntur.dagman.graph import Kind
+from kuntur.dagman.macros import fixed_macros, parent_names
 from kuntur.errors import KunturError
+from kuntur.submit.outputs import OutputFiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     Outcome = tuple[Submit, list[int] | tuple[Setback, str]]
 
 JOBS_TO_A_REQUEST = 2000
-MAX_PARENT_NAMES_CHARACTERS = 2000
 MAX_WARNINGS = 200
 SUBMITTED_BY_DAGMAN = "1"
 
@@ -44,12 +44,14 @@ class Submitter:
         warn: Callable[[str], None],
     ) -> None:
         self._schedd, self._config, self._options, self._own, self._warn = schedd, config, options, own, warn
-        self._log = quote(os.path.realpath(log))
+        self._log_path = os.path.realpath(log)
+        self._log = quote(self._log_path)
         # Not by DAGManJobId, since a run may pass from one DAGMan job to another.
         self._ours = f"DAGManNodesLog =?= {self._log}"
         given = options.priority
         self._priority = config.get_int("DAGMAN_DEFAULT_PRIORITY") if given is None else given
         self._reserved: list[int] = []
+        self._outputs = OutputFiles()
         self._warned: set[tuple[object, ...]] = set()
 
     def submit(self, orders: list[Submit]) -> Iterator[Outcome]:
@@ -82,14 +84,22 @@ class Submitter:
                 sizes[cluster] = ad.get_int("TotalSubmitProcs", 0)
         return sizes
 
+    def queued(self) -> list[tuple[str, int]]:
+        """The name and the retry of each node that has jobs in the queue."""
+        projection = ["DAGNodeName", "DAGManNodeRetry"]
+        reply = self._schedd.summary(constraint=self._ours, projection=projection)
+        ads = (ClassAd(cluster["ad"]) for cluster in reply["clusters"])
+        return [(ad.get_str("DAGNodeName", ""), ad.get_int("DAGManNodeRetry", 0)) for ad in ads]
+
     def _describe(self, order: Submit) -> Description:
         node = order.node
         if node.kind is Kind.SUBDAG:
             from kuntur.dagman.subdags import describe_subdag
 
             node = describe_subdag(order, self._options, self._config, self._priority + node.priority)
-        macros = {"DAGManJobId": str(self._own.cluster), "DAG_PARENT_NAMES": _parent_names(order.node)}
-        description = describe(node, self._own.accounting | macros | order.macros, self._config)
+        macros = fixed_macros(order.node, self._own.cluster, self._log_path, self._priority + node.priority)
+        macros["My.DAGManNodeRetry"] = str(order.retry)
+        description = describe(node, self._own.commands | macros | order.macros, self._config, self._outputs)
         if not description.count:
             raise KunturError("this queues no job", file=description.name, remedy="Mark the node NOOP.")
         return description
@@ -149,7 +159,7 @@ class Submitter:
             "DAGManNodesLog": self._log,
             "DAGManNodeRetry": str(order.retry),
             "DAGNodeName": quote(node.name),
-            "DAGParentNodeNames": quote(_parent_names(node)),
+            "DAGParentNodeNames": quote(parent_names(node)),
             "SubmitEventNotes": quote(f"DAG Node: {node.name}"),
             "JobSubmitMethod": SUBMITTED_BY_DAGMAN,
         }
@@ -168,9 +178,3 @@ class Submitter:
 
 def _fault(error: KunturError | OSError, node: Node) -> tuple[Setback, str]:
     return Setback.FAULTY, str(placed(error, node) if isinstance(error, KunturError) else error)
-
-
-def _parent_names(node: Node) -> str:
-    """Empty past HTCondor's limit, so that a wide layer does not cost its square."""
-    names = ",".join(dict.fromkeys(islice(node.parent_names(), MAX_PARENT_NAMES_CHARACTERS // 2 + 1)))
-    return names if len(names) <= MAX_PARENT_NAMES_CHARACTERS else ""

@@ -7,11 +7,12 @@ from kuntur.classad import ParseError, quote
 from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.draft import normalize
+from kuntur.submit.outputs import OutputFiles
 from kuntur.submit.recipe import Recipe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from kuntur.classad import AdText
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_JOBS_AT_ONCE = 2_000_000  # without late materialization
 MAX_JOBS_IN_FACTORY = 2**31 - 1
+UNMADE_JOBS_REVIEWED = 1000  # of a cluster with late materialization
 _COUNTERS = """NumCkpts NumRestarts NumJobStarts NumJobCompletions NumSystemHolds CurrentHosts ExitStatus
     CommittedTime CommittedSlotTime CommittedSuspensionTime CumulativeSlotTime CumulativeSuspensionTime
     TotalSuspensions LastSuspensionTime"""
@@ -37,13 +39,15 @@ def build_clusters(
     groups = _group([batch for batch in batches if batch.count], context.options.factory or late_by_default)
     _check_limits(groups, context, config.get_int("SUBMIT_MAX_PROCS_IN_CLUSTER"))
     base = _base_ad(context, config)
+    outputs = context.options.outputs or OutputFiles()
     clusters = []
     for late, group in groups:
         number = new_cluster()
         start = base | {"ClusterId": str(number), "JobSubmitFile": quote(group[0].line.file or "")}
-        clusters.append(
-            _factory(group[0], context, start, number) if late else _jobs(group, context, start, number)
-        )
+        if late:
+            clusters.append(_factory(group[0], context, start, number, outputs))
+        else:
+            clusters.append(_jobs(group, context, start, number, outputs))
     return clusters
 
 
@@ -115,16 +119,20 @@ def _base_ad(context: Context, config: Config) -> AdText:
     return ad
 
 
-def _jobs(batches: list[Batch], context: Context, base: AdText, number: int) -> Cluster:
+def _jobs(batches: list[Batch], context: Context, base: AdText, number: int, outputs: OutputFiles) -> Cluster:
     ad: AdText = {}
     jobs: list[AdText] = []
     for batch in batches:
-        recipe = Recipe(batch, context, base, number, len(jobs))
+        first_proc = len(jobs)
+        recipe = Recipe(batch, context, base, number, first_proc)
         ad = ad or recipe.first
         shared = _difference(recipe.first, ad)
         jobs.append(shared)
         later = map(recipe.changes, range(1, batch.count))
         jobs.extend((shared | changes for changes in later) if shared else later)
+        outputs.review(
+            recipe.draft, number, ad, ((proc, jobs[proc]) for proc in range(first_proc, len(jobs)))
+        )
     return {"id": number, "ad": ad, "jobs": jobs, "factory": None}
 
 
@@ -136,7 +144,7 @@ def _difference(ad: AdText, base: AdText) -> AdText:
     return lost | {name: source for name, source in ad.items() if base.get(name) != source}
 
 
-def _factory(batch: Batch, context: Context, base: AdText, number: int) -> Cluster:
+def _factory(batch: Batch, context: Context, base: AdText, number: int, outputs: OutputFiles) -> Cluster:
     from kuntur.submit.factory import make_digest
 
     recipe = Recipe(batch, context, base, number, 0)
@@ -147,4 +155,13 @@ def _factory(batch: Batch, context: Context, base: AdText, number: int) -> Clust
         recipe.draft.warn("max_idle", "with max_idle below 1, no job is made", "Set it to 1 or more.")
     # A fault that shows only far down the list is better found now than in the schedd.
     recipe.changes(batch.count - 1)
+    outputs.review(recipe.draft, number, recipe.first, _first_jobs(recipe, batch.count))
     return {"id": number, "ad": recipe.first, "jobs": [], "factory": make_digest(batch, recipe.draft)}
+
+
+def _first_jobs(recipe: Recipe, count: int) -> Iterator[tuple[int, AdText]]:
+    for proc in range(min(count, UNMADE_JOBS_REVIEWED)):
+        try:
+            yield proc, recipe.changes(proc)
+        except KunturError:
+            continue  # the schedd reports it, for that job alone

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from kuntur.config import Config
     from kuntur.submit.disk import Disk
+    from kuntur.submit.outputs import OutputFiles
     from kuntur.submit.settings import Setting
 
 _KNOBS = """ARCH OPSYS FILESYSTEM_DOMAIN APPEND_RANK APPEND_REQUIREMENTS APPEND_REQ_VANILLA
@@ -41,6 +42,8 @@ class Options:
         toggle_unused: bool = False,
         single_cluster: bool = False,
         max_jobs: int = 0,
+        node: str = "",
+        outputs: OutputFiles | None = None,
     ) -> None:
         self.variables = variables  # NAME=VALUE, read ahead of the description
         # A DAG's macros, which need not be used: set ahead of the description, and at each queue statement.
@@ -55,6 +58,7 @@ class Options:
         self.toggle_unused = toggle_unused
         self.single_cluster = single_cluster
         self.max_jobs = max_jobs
+        self.node, self.outputs = node, outputs  # of a DAG: this node, and what the others write
 
 
 class Context:

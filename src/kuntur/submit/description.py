@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from kuntur.config.macros import Verbatim, expand, substitute_self
+from kuntur.config.macros import expand, substitute_self
 from kuntur.config.statements import StatementReader
 from kuntur.errors import KunturError
 from kuntur.submit import lint
@@ -13,9 +13,10 @@ from kuntur.submit.clusters import build_clusters
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.context import Context, Options, login_name, read_knobs
 from kuntur.submit.disk import Disk
-from kuntur.submit.queues import QueueLine, queue_arguments, read_table
+from kuntur.submit.queues import QueueLine, queue_arguments
 from kuntur.submit.recipe import Batch
 from kuntur.submit.settings import Setting, key_of, shorten
+from kuntur.submit.shells import SHELL_PREFIX, is_shell
 from kuntur.textfile import read_text
 
 TYPE_CHECKING = False
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from kuntur.config.statements import Statement
     from kuntur.submit.clusters import Cluster
     from kuntur.submit.settings import Finding, Settings
+    from kuntur.submit.tables import Table
 
 MAX_SETTINGS_KEPT = 20_000_000  # settings times queue statements, since each statement keeps its own view
 _KNOBS_AS_MACROS = ("arch", "opsys", "opsysandver", "opsysmajorver", "opsysver", "spool")
@@ -179,25 +181,46 @@ class Description:
 
     def _preset(self, settings: Sequence[Setting]) -> None:
         for given in settings:
-            key, value = key_of(given.name), given.value
-            if "$(" in value and not isinstance(value, Verbatim):
-                previous = self._settings.get(key)
-                value = substitute_self(value, (key,), previous.value if previous else None)
-            self._settings[key] = Setting(given.name, value, given.file, given.line)
+            self._set(Setting(given.name, given.value, given.file, given.line))
 
     def _assign(self, statement: Statement) -> None:
         if statement.name is None:
             raise statement.error(
                 f"this line is not a command: {shorten(statement.text)}", _remedy(statement.text)
             )
-        key = key_of(statement.name)
-        previous = self._settings.get(key)
-        try:
-            value = substitute_self(statement.value, (key,), previous.value if previous else None)
-        except KunturError as error:
-            raise statement.error(error.cause, error.remedy) from None
-        setting = self._settings[key] = Setting(statement.name, value, statement.file, statement.line)
-        self.lines.append(setting)
+        setting = Setting(statement.name, statement.value, statement.file, statement.line)
+        self.lines.append(self._set(setting))
+
+    def _set(self, setting: Setting) -> Setting:
+        key, settings = key_of(setting.name), self._settings
+        typed = setting.value if setting.value.isascii() else self._with_words_parted(key, setting)
+        value = for_shell = typed
+        earlier_for_shell = settings.pop(SHELL_PREFIX + key, None)
+        if "$(" in typed:
+            previous = settings.get(key)
+            try:
+                value = for_shell = substitute_self(typed, (key,), previous.value if previous else None)
+                if earlier_for_shell:
+                    for_shell = substitute_self(typed, (key,), earlier_for_shell.value)
+                elif not previous and value != typed and f"$({key}:" not in typed.lower():
+                    for_shell = substitute_self(typed, (key,), f"$(DOLLAR)({setting.name})")
+            except KunturError as error:
+                raise setting.error(error.cause, error.remedy) from None
+        if for_shell != value:
+            settings[SHELL_PREFIX + key] = Setting(SHELL_PREFIX + key, for_shell, setting.file, setting.line)
+        if value != setting.value:
+            setting = Setting(setting.name, value, setting.file, setting.line)
+        settings[key] = setting
+        return setting
+
+    def _with_words_parted(self, key: str, setting: Setting) -> str:
+        from kuntur.submit.spaces import part_words
+
+        value = part_words(key, setting.value)
+        if value != setting.value and BY_NAME[key].name in ("shell", "arguments"):
+            cause = f"a no-break space in {setting.name} is taken for a blank"
+            self.context.findings.add("suspect", setting, cause, "If it belongs to a word, quote that word.")
+        return value
 
     def _queue(self, line: Setting, next_line: Callable[[], str | None]) -> None:
         before = dict(self._settings)
@@ -209,43 +232,60 @@ class Description:
                 )
             self._read_assignments(self._appends, "-append")
             self._preset(self.context.options.after)
-            queue = QueueLine(
-                expand(line.value, self._lookup, environ=self.context.environ, cwd=self.context.cwd)
-            )
-            variables, rows = self._items(queue, line, next_line) if queue.keyword else ([], [""])
+            queue = self._queue_line(line.value)
+            variables, rows, indices = self._items(queue, line, next_line)
         except KunturError as error:
             if error.file is None:
                 error.file, error.line = line.file, line.line
             raise
-        indices = range(len(rows))[queue.selection]
+        for variable in variables:
+            self._settings.pop(SHELL_PREFIX + key_of(variable), None)  # the item takes the macro's place
         self.batches.append(Batch(self._settings, line, variables, rows, indices, queue.repeat))
         self._settings = before
 
-    def _items(
-        self, queue: QueueLine, line: Setting, next_line: Callable[[], str | None]
-    ) -> tuple[list[str], list[str]]:
+    def _queue_line(self, text: str) -> QueueLine:
+        environ, cwd = self.context.environ, self.context.cwd
+        queue = QueueLine(expand(text, self._lookup, environ=environ, cwd=cwd))
+        lists_items = queue.keyword == "in" or (queue.keyword == "from" and queue.source.startswith("("))
+        if lists_items and "$" in text and self._may_run_a_shell():
+            # Each job expands its item again, and then what no shell gets is emptied.
+            kept = expand(text, self._lookup, environ=environ, cwd=cwd, keep_undefined=True)
+            queue.take_source_of(kept)
+        return queue
+
+    def _may_run_a_shell(self) -> bool:
+        commands = ("executable", "arguments", "setup_command", "cleanup_command")
+        given = (self._settings.get(key) for command in commands for key in BY_NAME[command].keys)
+        words = (word for setting in given if setting for word in setting.value.split())
+        return "shell" in self._settings or any(map(is_shell, words))
+
+    def _items(self, queue: QueueLine, line: Setting, next_line: Callable[[], str | None]) -> Table:
+        if not queue.keyword:
+            return [], [""], range(1)
         from kuntur.submit.items import is_command, read_items
 
-        context, variables = self.context, queue.variables or ["Item"]
+        context = self.context
+
+        def warn(cause: str, remedy: str | None = None) -> None:
+            context.findings.add("suspect", line, cause, remedy)
+
         if is_command(queue) and not context.options.run_commands:
-            context.findings.add(
-                "suspect", line, "this command is not run in a check, so its jobs are not checked"
-            )
-            return variables, []
-        rows = read_items(queue, next_line, context.cwd, context.environ)
-        if queue.qualifier == "table":
-            variables, rows = read_table(rows)
+            warn("this command is not run in a check, so its jobs are not checked")
+            return queue.variables or ["Item"], [], range(0)
+        if queue.source == "-" and context.options.node:
+            raise KunturError("a node has no standard input to queue from", remedy="Name a file.")
+        variables, rows, indices = read_items(queue, next_line, context.cwd, context.environ, warn)
         if not rows:
-            context.findings.add("suspect", line, f"`{queue.keyword} {shorten(queue.source)}` gives no items")
+            warn(f"`{queue.keyword} {shorten(queue.source)}` gives no items")
         elif queue.keyword == "from":
-            lint.review_rows(line, variables, rows[queue.selection], context.findings)
-        return variables, rows
+            lint.review_rows(line, variables, (rows[index] for index in indices), context.findings)
+        return variables, rows, indices
 
 
 def _remedy(text: str) -> str:
     from kuntur.submit.spelling import nearest_command
 
-    word, _, rest = text.replace("\t", " ").partition(" ")
+    word, _, rest = " ".join(text.split(None, 1)).partition(" ")
     word = word.rstrip(":")
     if word.lower() in BY_NAME:
         return f"Write: {word} = {shorten(rest.strip())}"

@@ -9,6 +9,7 @@ from kuntur.errors import KunturError
 from kuntur.submit import values
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.settings import Setting, shorten
+from kuntur.submit.shells import SHELL_PREFIX
 from kuntur.submit.spelling import syntax_remedy
 from kuntur.submit.templates import make_template
 
@@ -84,17 +85,32 @@ class Draft:
             return ""
         setting.used = True
         earlier, self.varied = self.varied, setting.varies
-        try:
-            text = expand(setting.value, self.lookup, environ=self.context.environ, cwd=self.context.cwd)
-        except KunturError as error:
-            raise setting.error(error.cause, error.remedy) from None
-        text = text.strip(_BLANKS)
+        text = self._expanded(setting, for_shell=name == "shell")
         if not self.varied:
             self._constants[name] = text
             self.varied = earlier
         elif name not in self._templates:
-            self._templates[name] = make_template(setting, self.settings)
+            self._templates[name] = make_template(setting, self.settings, for_shell=name == "shell")
         return text
+
+    def text_for_shell(self, name: str) -> str:
+        """As `text`, with each $(word) that is no macro left as it stands."""
+        setting = self.setting(name)
+        return self._expanded(setting, for_shell=True) if setting else ""
+
+    def _expanded(self, setting: Setting, *, for_shell: bool) -> str:
+        context, lookup = self.context, self._lookup_for_shell if for_shell else self.lookup
+        try:
+            text = expand(
+                setting.value, lookup, environ=context.environ, cwd=context.cwd, keep_undefined=for_shell
+            )
+        except KunturError as error:
+            raise setting.error(error.cause, error.remedy) from None
+        return text.strip(_BLANKS)
+
+    def _lookup_for_shell(self, key: str) -> str | None:
+        value = self.lookup(key)
+        return self.lookup(SHELL_PREFIX + key) or value
 
     def read(self, name: str, reader: Callable[[str], T | None], kind: str, remedy: str) -> T | None:
         """A command's value as `reader` gives it; None if the command is not given."""

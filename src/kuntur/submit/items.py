@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 
+from kuntur.config.lines import BLANKS
 from kuntur.errors import KunturError
 from kuntur.jobs.words import split_arguments
+from kuntur.submit.queues import split_row
 from kuntur.submit.quoting import split_list
 from kuntur.textfile import MAX_FILE_BYTES, decode, read_text
 
@@ -14,12 +16,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from kuntur.submit.queues import QueueLine
+    from kuntur.submit.tables import Table, Warn
+
+_SPREADSHEET_ENDINGS = (".csv", ".tsv")
 
 
 def read_items(
-    queue: QueueLine, next_line: Callable[[], str | None], cwd: str, environ: Mapping[str, str]
-) -> list[str]:
-    source = queue.source
+    queue: QueueLine, next_line: Callable[[], str | None], cwd: str, environ: Mapping[str, str], warn: Warn
+) -> Table:
+    source, variables = queue.source, queue.variables or ["Item"]
     if source.startswith("("):
         lines = _inline(source[1:], next_line)
     elif queue.keyword != "from":
@@ -30,10 +35,23 @@ def read_items(
         lines = _read_file(source, cwd).split("\n")
     if queue.keyword == "from":
         # A spreadsheet saves an empty row as its commas.
-        rows = [line for line in lines if line.strip(" \t,")]
-        return rows if queue.qualifier == "table" else [row.strip(" \t") for row in rows]
-    words = [word for line in lines for word in split_list(line, ", \t\n")]
-    return words if queue.keyword == "in" else _matching(words, queue.qualifier, cwd)
+        lines = [line for line in lines if line.strip(BLANKS + ",")]
+        if queue.qualifier == "table" or source.lower().endswith(_SPREADSHEET_ENDINGS):
+            from kuntur.submit import tables
+
+            if queue.qualifier == "table":
+                return tables.read_table(lines, queue.selection, warn)
+            return tables.read_csv(lines, variables, queue.selection, warn)
+        rows = [_plain_row(line.strip(BLANKS), len(variables)) for line in lines]
+    else:
+        words = [word for line in lines for word in split_list(line, ", \t\n\xa0")]
+        rows = words if queue.keyword == "in" else _matching(words, queue.qualifier, cwd)
+    return variables, rows, range(len(rows))[queue.selection]
+
+
+def _plain_row(row: str, columns: int) -> str:
+    """A no-break space is data, unless the row would lack fields without it."""
+    return row.replace("\xa0", " ") if "\xa0" in row and len(split_row(row, columns)) < columns else row
 
 
 def is_command(queue: QueueLine) -> bool:
@@ -45,7 +63,7 @@ def _inline(first: str, next_line: Callable[[], str | None]) -> list[str]:
         return [first[:-1]]
     lines, pending = [first], ""
     while (line := next_line()) is not None:
-        line = line.strip(" \t")
+        line = line.strip(BLANKS)
         if line.startswith(")"):
             return [*lines, pending]
         if line.startswith("#"):
@@ -67,7 +85,7 @@ def _read_file(name: str, cwd: str) -> str:
     except KunturError as error:
         if error.line is not None:
             raise
-        raise KunturError(f"the item file {name}: {error.cause}", remedy=error.remedy) from None
+        raise KunturError(f"the item file {name}: {error.cause}", remedy=error.remedy) from error.__cause__
 
 
 def _output_of(command: str, cwd: str, environ: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from kuntur.config.macros import macro_names
 from kuntur.errors import KunturError
 from kuntur.submit.commands import BY_NAME, family_of
-from kuntur.submit.queues import show_row, split_row
+from kuntur.submit.queues import FIELD_END, show_row, split_row
 from kuntur.submit.settings import MAX_FINDINGS, key_of, shorten
 from kuntur.submit.spelling import (
     COMMENT_REMEDY,
@@ -21,6 +21,8 @@ from kuntur.submit.steps.resources import is_custom_request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from kuntur.submit.commands import Command
     from kuntur.submit.recipe import Batch
     from kuntur.submit.settings import Findings, Setting
@@ -76,7 +78,8 @@ def _review_macros(lines: list[Setting], batches: list[Batch], findings: Finding
                 continue  # it has a default, or is a function's argument
             others = (name for name in islice(defined, _MACROS_REVIEWED) if name not in BY_NAME)
             if meant := nearest_macro(key, others):
-                cause = f"$({key}) is not defined, so it is empty: did you mean $({defined[meant]})?"
+                fate = "left for the shell" if setting.name.lower() == "shell" else "empty"
+                cause = f"$({key}) is not defined, so it is {fate}: did you mean $({defined[meant]})?"
                 findings.add("misspelt", setting, cause)
 
 
@@ -117,11 +120,13 @@ def _review_name(key: str, setting: Setting, findings: Findings, report_unused: 
         findings.add("unknown", setting, cause)
 
 
-def review_rows(line: Setting, variables: list[str], rows: list[str], findings: Findings) -> None:
+def review_rows(line: Setting, variables: list[str], rows: Iterable[str], findings: Findings) -> None:
     """Spot the ways in which a spreadsheet's file differs from an item file."""
     columns = len(variables)
-    for row in rows[:_ROWS_REVIEWED]:
+    for row in islice(rows, _ROWS_REVIEWED):
         fields = split_row(row, columns)
+        if row.endswith(FIELD_END):
+            del fields[row.count(FIELD_END) :]
         if [field.strip('"').lower() for field in fields] == [name.lower() for name in variables]:
             cause, remedy = "looks like a header, but makes a job", "To skip it, write `from [1:] FILE`."
         elif row.startswith("#"):
@@ -131,15 +136,18 @@ def review_rows(line: Setting, variables: list[str], rows: list[str], findings: 
             )
         elif len(fields) < columns:
             cause = f"fills only {len(fields)} of the {columns} variables"
-            remedy = "Part its fields with commas or spaces, and end it with a comma if the last is empty."
+            marks = "commas" if FIELD_END in row else "commas or spaces"
+            remedy = f"Part its fields with {marks}, and end it with a comma if the last is empty."
+        elif FIELD_END in row:
+            continue
         elif columns > 1 and fields[-1].endswith(","):
             cause, remedy = (
                 "ends with a comma, which stays in its last value",
                 "Remove it, or add a variable.",
             )
-        elif columns > 1 and "\x1f" not in row and any(field.startswith('"') for field in fields[:-1]):
+        elif columns > 1 and any(field.startswith('"') for field in fields[:-1]):
             cause = "has quotes, which stay in its values and do not group them"
-            remedy = "For a CSV file with a header, write `queue from table FILE`."
+            remedy = "Quotes group in a file whose name ends with .csv, and in `queue from table FILE`."
         else:
             continue
         findings.add("suspect", line, f"the row {show_row(row)} {cause}", remedy)

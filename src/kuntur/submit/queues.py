@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from kuntur.config.lines import BLANKS
 from kuntur.errors import KunturError
 from kuntur.submit.settings import shorten
 from kuntur.submit.values import whole_number
 
 MAX_JOBS = 2**31 - 1
+FIELD_END = "\x1f"  # the unit separator, with which programs write fields that hold commas and spaces
 _KEYWORDS = ("in", "from", "matching")
 _QUALIFIERS = {"in": (), "from": ("table",), "matching": ("files", "file", "dirs", "dir", "any")}
+_ENDS_A_WORD = BLANKS + "\n(["
 _FORMS = "The forms are: queue 5; queue x in (a b); queue x, y from FILE; queue x matching *.dat"
 
 
@@ -30,6 +33,14 @@ class QueueLine:
         self.source = rest
         self.repeat = _count(head.strip())
 
+    def take_source_of(self, text: str) -> None:
+        """Of another expansion of the same statement, whose count and slice need not be sound."""
+        rest = _split_at_keyword(text)[2]
+        if rest.startswith("[") and self.selection != slice(None):
+            rest = rest.partition("]")[2].lstrip()
+        if not self.qualifier and rest.startswith("(") == self.source.startswith("("):
+            self.source = rest
+
     def _take_qualifier(self, text: str) -> str:
         word = _first_word(text)
         rest = text[len(word) :].lstrip()
@@ -42,7 +53,7 @@ class QueueLine:
         inside, bracket, rest = text[1:].partition("]")
         if not text.startswith("[") or not bracket:
             return text
-        if ":" not in inside and rest[:1] not in (" ", "\t", "("):
+        if ":" not in inside and not (rest[:1].isspace() or rest[:1] == "("):
             return text  # a pattern, as in [12]*.dat
         try:
             bounds = [int(part) if part.strip() else None for part in inside.split(":")]
@@ -61,14 +72,14 @@ class QueueLine:
 
 def queue_arguments(line: str) -> str | None:
     """What follows the word `queue`, or None if the line is another statement."""
-    if line[:5].lower() == "queue" and line[5:6] in ("", " ", "\t"):
+    if line[:5].lower() == "queue" and line[5:6] in BLANKS:
         return line[5:].strip()
     return None
 
 
 def _first_word(text: str) -> str:
     for position, character in enumerate(text):
-        if character in " \t\n([":
+        if character in _ENDS_A_WORD:
             return text[:position]
     return text
 
@@ -76,7 +87,7 @@ def _first_word(text: str) -> str:
 def _split_at_keyword(text: str) -> tuple[str, str, str]:
     start = 0
     for position, character in enumerate(text + " "):
-        if character in " \t\n([":
+        if character in _ENDS_A_WORD:
             if (word := text[start:position].lower()) in _KEYWORDS:
                 return text[:start], word, text[position:].strip()
             start = position + 1
@@ -123,49 +134,18 @@ def _count(text: str) -> int:
 
 def split_row(row: str, columns: int) -> list[str]:
     """At most `columns` fields, parted by a comma or white space; the last takes the rest of the row."""
-    if "\x1f" in row:  # the unit separator, with which programs write fields that hold commas and spaces
-        return [field.strip(" \t") for field in row.split("\x1f")[:columns]]
+    if FIELD_END in row:
+        return [field.strip(" \t") for field in row.split(FIELD_END)[:columns]]
     fields: list[str] = []
     while len(fields) < columns - 1:
         field = row.partition(",")[0].partition(" ")[0].partition("\t")[0]
         if field == row:
             break
-        fields.append(field)
-        row = row[len(field) :].lstrip(" \t").removeprefix(",").lstrip(" \t")
+        fields.append(field.rstrip(BLANKS))
+        row = row[len(field) :].lstrip(BLANKS).removeprefix(",").lstrip(BLANKS)
     fields.append(row)
     return fields
 
 
 def show_row(row: str) -> str:
-    return repr(shorten(row.removesuffix("\x1f").replace("\x1f", ",")))
-
-
-def read_table(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The variables and rows of a CSV file, whose header names the columns and shows what parts them."""
-    import csv
-
-    named = ""
-    if lines and len(lines[0]) == 5 and lines[0].startswith("sep="):  # Excel's way to name the delimiter
-        named, lines = lines[0][4], lines[1:]
-    if not lines:
-        return [], []
-    delimiter = named or next((mark for mark in ",;\t" if mark in lines[0]), None)
-    if delimiter is None:
-        return check_variables(lines[0].replace('"', "").split()), [line.strip(" \t") for line in lines[1:]]
-    records = []
-    for line in lines:
-        try:
-            record = next(
-                csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True)
-            )
-        except csv.Error as error:
-            cause = f"the row {shorten(line)!r} is not CSV: {error}"
-            raise KunturError(cause, remedy="Close its quotes; a value cannot hold a line break.") from None
-        while record and not record[-1].strip():
-            record.pop()
-        if record:
-            records.append(record)
-    variables = check_variables([name.strip() for name in records[0]] if records else [])
-    last = len(variables) - 1
-    padded = (record + [""] * (last - len(record)) for record in records[1:])
-    return variables, ["\x1f".join([*row[:last], delimiter.join(row[last:]), ""]) for row in padded]
+    return repr(shorten(row.removesuffix(FIELD_END).replace(FIELD_END, ",")))

@@ -35,7 +35,7 @@ def key_of(name: str) -> str:
 
 
 class Finding(KunturError):
-    """A remark on a description. Its kind is unknown, misspelt, unsupported, suspect or error."""
+    """A remark on a description. Its kind is unknown, misspelt, unsupported, suspect, shared or error."""
 
     def __init__(
         self, kind: str, name: str, cause: str, file: str | None, line: int | None, remedy: str | None = None

@@ -57,7 +57,7 @@ def trailing_comment(text: str) -> str | None:
     before, *parts = text.split("#")
     for index, part in enumerate(parts):
         quotes += before.count('"')
-        if before.endswith((" ", "\t")) and quotes % 2 == 0:
+        if before[-1:].isspace() and quotes % 2 == 0:
             return "#" + "#".join(parts[index:])
         before = part
     return None

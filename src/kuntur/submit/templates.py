@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kuntur.config.references import split
+from kuntur.submit.shells import SHELL_PREFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 _MAX_FIELDS = 32
 
 
-def make_template(setting: Setting, settings: Settings) -> Template | None:
+def make_template(setting: Setting, settings: Settings, *, for_shell: bool) -> Template | None:
     """A format string and its fields; None for a value with functions, defaults or computed names.
 
     The value must already have been expanded once, which rules out loops. Where the formatted text holds a
@@ -32,6 +33,8 @@ def make_template(setting: Setting, settings: Settings) -> Template | None:
                 pieces.append(part.replace("{", "{{").replace("}", "}}"))
                 continue
             if part.function or part.default is not None or part.name in (None, "dollar"):
+                return False
+            if for_shell and (part.name not in settings or f"{SHELL_PREFIX}{part.name}" in settings):
                 return False
             if part.name in settings and not add(settings[part.name]):
                 return False

@@ -61,6 +61,7 @@ class Transform:
         self._rules: dict[str, Rule] = {}
         self._rows: list[dict[str, str]] = [{}]
         self._repeat = 1
+        self._includes = False  # rules that are read only with an ad at hand
         self.iterates = False
         if text.lstrip().startswith("["):
             from kuntur.submit.transform_legacy import rules_of
@@ -105,6 +106,7 @@ class Transform:
             return True
         elif word not in _DIRECTIVES:
             self._rule(line)
+        self._includes |= not equals and word in ("include", "@include", "use")
         return False
 
     def _lookup(self, name: str) -> str | None:
@@ -122,27 +124,25 @@ class Transform:
 
     def _read_rows(self, arguments: str, next_line: Callable[[], str | None]) -> None:
         from kuntur.submit.items import read_items
-        from kuntur.submit.queues import QueueLine, read_table, split_row
+        from kuntur.submit.queues import QueueLine, split_row
 
         queue = QueueLine(arguments)
         self._repeat, self.iterates = queue.repeat, bool(queue.keyword) or queue.repeat != 1
         if queue.keyword:
-            variables, items = (
-                queue.variables or ["item"],
-                read_items(queue, next_line, os.getcwd(), os.environ),
-            )
-            if queue.qualifier == "table":
-                variables, items = read_table(items)
+            variables, items, indices = read_items(queue, next_line, os.getcwd(), os.environ, self._warn)
             keys = [variable.lower() for variable in variables]
             self._rows = [
                 {
                     "itemindex": str(index),
-                    **dict(zip(keys, map(shield, split_row(item, len(keys))), strict=False)),
+                    **dict(zip(keys, map(shield, split_row(items[index], len(keys))), strict=False)),
                 }
-                for index, item in list(enumerate(items))[queue.selection]
+                for index in indices
             ]
         if len(self._rows) * self._repeat > MAX_VARIANTS:
             raise KunturError(f"TRANSFORM makes over {MAX_VARIANTS:,} ads from each", remedy="Ask for fewer.")
+
+    def _warn(self, cause: str, remedy: str) -> None:
+        self.warnings.append(KunturError(cause, file=self._file, remedy=remedy))
 
     def _rule(self, line: str) -> Rule:
         if line not in self._rules:
@@ -159,6 +159,10 @@ class Transform:
     @staticmethod
     def _placed(error: KunturError, file: str, line: int) -> KunturError:
         return error if error.file else KunturError(error.cause, file=file, line=line, remedy=error.remedy)
+
+    def may_change(self, name: str) -> bool:
+        """Whether it could set or delete the attribute, whose name is in lower case, in any ad."""
+        return self._includes or any(rule.may_change(name) for rule in self._rules.values())
 
     def applies_to(self, ad: ClassAd) -> bool:
         return self.requirements is None or is_true(self.requirements.evaluate(ad))

@@ -48,6 +48,11 @@ class Rule:
         if "$" not in self.argument and command != "delete":
             (_name if command in _ON_NAMES else parse_rule)(self.argument)
 
+    def may_change(self, name: str) -> bool:
+        """Whether it could set or delete the attribute, whose name is in lower case."""
+        operands = (self.subject, self.argument) if self.command in _ON_NAMES else (self.subject,)
+        return any("$" in text or text.startswith("/") or text.lower() == name for text in operands)
+
 
 def _name(text: str) -> str:
     if not (text.isascii() and text.isidentifier()):

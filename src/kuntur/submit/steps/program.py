@@ -8,10 +8,13 @@ from kuntur.classad import quote
 from kuntur.jobs.words import join_arguments, join_environment, split_arguments, split_environment
 from kuntur.submit.commands import matches_pattern
 from kuntur.submit.quoting import new_syntax, old_arguments, split_list
+from kuntur.submit.shells import script_position
 from kuntur.submit.steps.universe import image
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kuntur.submit.draft import Draft
 
 PHASES = {"setup_command": "SetupCommand", "cleanup_command": "CleanupCommand"}
@@ -84,15 +87,35 @@ def set_arguments(job: Draft) -> None:
     if shell := job.text("shell"):
         job.ad["Arguments"] = quote(join_arguments(["-c", shell]))
     else:
-        attribute, text = job.converted("arguments", _arguments)
-        job.ad[attribute] = quote(text)
+        attribute, words = job.converted("arguments", _arguments)
+        if words:
+            words = _with_script_intact(job, "arguments", [job.text("executable")], words, _argument_words)
+        job.ad[attribute] = quote(" ".join(words) if attribute == "Args" else join_arguments(words))
 
 
-def _arguments(text: str) -> tuple[str, str]:
+def _arguments(text: str) -> tuple[str, list[str]]:
     inside = new_syntax(text)
     if inside is not None or not text:
-        return "Arguments", join_arguments(split_arguments(inside or ""))
-    return "Args", " ".join(split_arguments(old_arguments(text), v1=True))
+        return "Arguments", split_arguments(inside or "")
+    return "Args", split_arguments(old_arguments(text), v1=True)
+
+
+def _argument_words(text: str) -> list[str]:
+    return _arguments(text)[1]
+
+
+def _with_script_intact(
+    job: Draft, command: str, before: list[str], words: list[str], split: Callable[[str], list[str]]
+) -> list[str]:
+    """The words, where the script of `sh -c SCRIPT` is expanded as the value of `shell` is."""
+    position = script_position(before + words)
+    if position is None:
+        return words
+    intact = before + split(job.text_for_shell(command))
+    # An undefined macro ahead of the script is a word in the one, and none in the other.
+    start = script_position(intact) or position
+    position -= len(before)
+    return words[:position] + intact[start : start + 1] + words[position + 1 :]
 
 
 def set_environment(job: Draft) -> None:
@@ -155,6 +178,7 @@ def phase_program(job: Draft, command: str) -> str:
 def set_phases(job: Draft) -> None:
     for command, attribute in PHASES.items():
         if words := job.converted(command, _phase_words):
+            words = _with_script_intact(job, command, [], words, _phase_words)
             # Relative to the initial folder; in a sandbox, the starter also looks for the base name.
             if os.path.isabs(program := phase_program(job, command)):
                 words[0] = os.path.relpath(program, initial_dir(job))
