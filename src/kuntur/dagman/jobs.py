@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _EVENTS: dict[int, tuple[str, Status | None]] = {
     Event.SUBMIT: ("SUBMIT", Status.IDLE),
     Event.EXECUTE: ("EXECUTE", Status.RUNNING),
-    Event.EXECUTABLE_ERROR: ("EXECUTABLE_ERROR", None),
     Event.EVICT: ("JOB_EVICTED", Status.IDLE),
     Event.TERMINATE: ("JOB_TERMINATED", Status.COMPLETED),
     Event.SHADOW_EXCEPTION: ("SHADOW_EXCEPTION", Status.IDLE),

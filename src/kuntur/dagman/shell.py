@@ -219,7 +219,8 @@ class Shell:
     def _check_queue(self) -> None:
         if (expected := self._core.expected_clusters()) and (gone := self._submitter.absent(expected)):
             self._read_log()
-            self._core.on_clusters_gone(gone)
+            if not self._reader.problem:  # their ends may be in the log, behind a closed folder
+                self._core.on_clusters_gone(gone)
 
     def _read_limits(self) -> None:
         limits = self._core.policy.limits
