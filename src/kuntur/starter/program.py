@@ -10,6 +10,7 @@ from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.words import job_arguments
 from kuntur.starter import containers, files
 from kuntur.starter.claim import Claim
+from kuntur.starter.full_disk import shortage_for
 from kuntur.starter.launch import CRLF_REMEDY, is_crlf_script
 from kuntur.starter.messages import Evict
 from kuntur.starter.run import Failed, Interrupted, Run
@@ -88,6 +89,8 @@ def _wrote_checkpoint(run: Run) -> bool:
 
 def _store_checkpoint(run: Run, claim: Claim, count: int) -> None:
     try:
+        if run.sandbox and shortage_for(run, try_writing=True):
+            raise Failed("machine", "the checkpoint may have been cut short, and was not stored", retry=True)
         files.save_checkpoint(run)
     except Failed as failure:
         failure.code = HoldCode.CHECKPOINT_FAILED.value
