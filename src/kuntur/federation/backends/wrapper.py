@@ -63,6 +63,7 @@ def wrapper_script(job: ClassAd, *, records_result: bool) -> str:
     variables = [f"{name}={value}" for name, value in job_environment(job).items()]
     command = join([*variables, program, *job_arguments(job)])
     error_stream = "2>&1" if err == out else f"2>{quote(err)}"
+    stack = job.get_int("StackSize", 0)  # the limits are those that a starter would give
     script = f"""#!/bin/sh
 parcel=$PWD
 {f"mkdir {STARTED} 2>/dev/null || exit 0" if records_result else ""}
@@ -72,6 +73,8 @@ run() {{
     [ -f {quote(program)} ] && [ -x {quote(program)} ] || cannot {quote(f"Failed to execute '{program}'")}
     [ -r {quote(stdin)} ] || cannot {quote(f"cannot read {stdin}")}
     true >{quote(out)} {error_stream} || cannot {quote(f"cannot write {out} or {err}")}
+    for limit in t f d s; do ulimit -S -$limit "$(ulimit -H -$limit)"; done
+    {f"ulimit -S -s {-(-stack // 1024)} 2>/dev/null" if stack > 0 else ""}
     exec env -- {command} <{quote(stdin)} >{quote(out)} {error_stream}
 }}
 """
