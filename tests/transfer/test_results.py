@@ -173,3 +173,11 @@ def test_the_end_of_a_stopped_jobs_long_stdout_arrives_before_the_whole(far_mach
 def test_on_a_shared_file_system_files_travel_if_that_changes_the_result(job, expected):
     ad = ad_of(**{"FileSystemDomain": "lab", "Iwd": "/home", "ShouldTransferFiles": "IF_NEEDED"} | job)
     assert uses_transfer(ad, ad_of(FileSystemDomain="lab")) is expected
+
+
+def test_outputs_may_be_listed_by_any_full_path_of_the_scratch_folder(machine):
+    run = machine.run(TransferOutput=f"{machine.home}/short/a, {machine.home}/short/*.hist").staged_in()
+    (machine.home / "short").symlink_to(run.scratch)
+    make(run.scratch, "a", "b.hist", "c")
+    run.files.stage_out(True)
+    assert tree(machine.work) == ["a", "b.hist"]

@@ -155,7 +155,10 @@ class Outputs:
         return [name + slash for name in sorted(found)] or [f"{pattern}{slash}"]
 
     def _inner(self, path: str) -> str:
-        inner = os.path.normpath(path.removeprefix(f"{self._scratch}/") or ".")
+        top = path if path.startswith("/") else ""  # $$(CondorScratchDir) may be a link to the folder
+        while top.strip("/") and not (os.path.isdir(top) and os.path.samefile(top, self._scratch)):
+            top = os.path.dirname(top)
+        inner = os.path.normpath(f"./{path[len(top) :]}" if top.strip("/") else path)
         if inner.startswith("/") or inner.partition("/")[0] == ".." or "\0" in inner:
             raise TransferError(
                 f"the output {path} points outside the scratch folder, and is refused", errno.EPERM
