@@ -128,6 +128,8 @@ def set_input_files(job: Draft) -> None:
     if files:
         _need_transfer(job, next(iter(files.values())))
         job.ad["TransferInput"] = quote(",".join(files))
+        _check_names(job, "transfer_input_files", list(files))
+        _check_arguments(job, _listed(job, "transfer_input_files"))
     own = _own_plugins(job)
     methods = set()
     for name in (*files, job.text("output_destination"), *_remap_targets(job)):
@@ -135,6 +137,21 @@ def set_input_files(job: Draft) -> None:
             methods.add(scheme.rpartition("+")[2])
     if methods - own:
         job.ad["WantTransferPluginMethods"] = quote(",".join(sorted(methods - own)))
+
+
+def _check_arguments(job: Draft, inputs: list[str]) -> None:
+    """Point out an input that the job is told to read by a path that it will not have."""
+    nested = [path for path in inputs if "/" in os.path.normpath(path) and not path.startswith("/")]
+    if not nested or job.flag("preserve_relative_paths") or universe(job) in ("local", "scheduler"):
+        return
+    words = {word.strip("'\"") for word in job.text("arguments").split()}
+    for path in nested:
+        if path in words and "://" not in path and (name := os.path.basename(path)):
+            remedy = f"Write {name} in arguments" + (
+                "." if path.startswith("..") else ", or set preserve_relative_paths = true."
+            )
+            job.warn("arguments", f"the job will find the input {path} as {name}", remedy)
+            return
 
 
 def _own_plugins(job: Draft) -> set[str]:
@@ -162,7 +179,7 @@ def set_output_files(job: Draft) -> None:
         if names := _listed(job, "transfer_output_files"):
             _need_transfer(job, "transfer_output_files")
         job.ad["TransferOutput"] = quote(",".join(names))
-        _check_output_names(job, names)
+        _check_names(job, "transfer_output_files", names)
     if remaps := strip_quotes(job.text("transfer_output_remaps")):
         for entry in split_list(remaps.replace("\\;", "_").replace("\\=", "_"), ";"):
             if "=" not in entry:
@@ -189,15 +206,17 @@ def set_output_files(job: Draft) -> None:
         job.ad["OutputDestination"] = quote(destination)
 
 
-def _check_output_names(job: Draft, paths: list[str]) -> None:
+def _check_names(job: Draft, command: str, paths: list[str]) -> None:
+    """Point out two files of a list that would arrive under one name."""
     by_name: dict[str, str] = {}
     for path in paths if len(paths) > 1 else ():
         name = os.path.basename(path)
         first = by_name.setdefault(name, path)
         clash = name and "*" not in name and os.path.normpath(first) != os.path.normpath(path)
-        if clash and not job.flag("preserve_relative_paths"):
-            cause = f"the outputs {first} and {path} would both arrive as {name}"
-            job.warn("transfer_output_files", cause, "Set preserve_relative_paths = true.")
+        if clash and "://" not in first + path and not job.flag("preserve_relative_paths"):
+            remedy = "List them by relative paths, and set preserve_relative_paths = true."
+            job.warn(command, f"{first} and {path} would both arrive as {name}", remedy)
+            return
 
 
 def report_missing(job: Draft, command: str, cause: str, remedy: str) -> None:
