@@ -200,13 +200,20 @@ class Daemon:
         return status
 
     def _on_bug(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        """State may be half changed, so the daemon leaves, and its master starts a sound one."""
+        """State may be half changed, so the daemon ends as if killed, and the next starts from its store.
+
+        An orderly exit would let the loop run on, and commit or act on that state.
+        """
         error = context.get("exception")
-        if error is None or isinstance(error, OSError):
-            log.warning("%s: %s", context["message"], error)
+        is_about_a_connection = not context.keys().isdisjoint(("transport", "protocol", "socket"))
+        is_unread_result = "future" in context and isinstance(error, OSError | KunturError)
+        if error is None or is_about_a_connection or is_unread_result:
+            log.warning("%s: %r", context["message"], error)
             return
-        log.critical("internal error: %s", context["message"], exc_info=error)
-        self.exit(1)
+        try:
+            log.critical("internal error: %s", context["message"], exc_info=error)
+        finally:
+            os._exit(1)
 
 
 def run(daemon_type: type[Daemon]) -> int:

@@ -17,6 +17,7 @@ from kuntur import transfer
 from kuntur.classad import AdText
 from kuntur.config import Config
 from kuntur.daemon.limits import restore_open_files
+from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.starter.channel import Channel
 from kuntur.starter.container_trial import try_containers
@@ -110,7 +111,7 @@ class Starters:
                 f"cannot make the execute folder: {error.strerror}", file=self._execute
             ) from None
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._keeper = asyncio.create_task(self._keep_template(ready))
+        self._keeper = in_background(self._keep_template(ready))
         if self._probe:
             await asyncio.to_thread(self._test_machine)
             write_log(self._settings, f"jobs run under {self._execute}")

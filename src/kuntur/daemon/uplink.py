@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 from collections.abc import Callable
 from typing import Any
 
 from kuntur.config import Config
 from kuntur.daemon.base import Daemon
+from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.wire import replies
 from kuntur.wire.access import Denied
@@ -58,7 +58,6 @@ class Uplink:
         )
         self._on_connect, self._on_message, self._on_disconnect = on_connect, on_message, on_disconnect
         self._link: Link | None = None
-        self._orders: set[asyncio.Task[None]] = set()
         role = "flock" if via else daemon.subsystem.lower()
         self._dialer = Dialer(config, address, role, incoming | Order, self._accept)
 
@@ -87,9 +86,7 @@ class Uplink:
 
     def on_message(self, message: Any) -> None:
         if isinstance(message, Order):
-            task = asyncio.create_task(self._obey(message, self._link))
-            self._orders.add(task)
-            task.add_done_callback(self._orders.discard)
+            in_background(self._obey(message, self._link))
         else:
             self._on_message(message)
 

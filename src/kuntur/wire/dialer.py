@@ -11,7 +11,6 @@ from urllib.parse import unquote
 import aiohttp
 
 from kuntur.config import Config
-from kuntur.errors import KunturError
 from kuntur.wire.address import PROTOCOL
 from kuntur.wire.connector import Connector, describe
 from kuntur.wire.link import MAX_FRAME_BYTES, Link, Listener
@@ -73,7 +72,7 @@ class Dialer:
                 self._note(f"it refuses: {said or f'status {error.status}'}")
                 await asyncio.sleep(REFUSED_PAUSE_SECONDS)
                 continue
-            except (aiohttp.ClientError, OSError, KunturError, ValueError) as error:
+            except Exception as error:  # the address may be a peer's; the link reports a core's faults
                 self._note(describe(error))
             if loop.time() - began > LONGEST_PAUSE_SECONDS:
                 pause = FIRST_PAUSE_SECONDS
@@ -100,6 +99,8 @@ class Dialer:
             self.problem = ""
             self._link = Link(socket, self.address, local=connector.local)
             try:
-                await self._link.run(self._incoming, self._accept(self._link))
+                with self._link.guard:
+                    listener = self._accept(self._link)
+                await self._link.run(self._incoming, listener)
             finally:
                 self._link = None

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType, web
 
+from kuntur.wire.faults import ReportFaults
 from kuntur.wire.messages.base import Message
 
 MAX_FRAME_BYTES = 64 << 20
@@ -45,6 +46,7 @@ class Link:
         self._unsent_bytes = 0
         self._wake = asyncio.Event()
         self._closing = False
+        self.guard = ReportFaults(f"handling the link with {peer}")
 
     def send(self, message: Message) -> None:
         """Never waits. What is sent in one turn of the event loop travels together."""
@@ -78,7 +80,8 @@ class Link:
             for task in tasks:
                 task.cancel()
             log.debug("the link with %s is down", self.peer)
-            listener.on_close()
+            with self.guard:
+                listener.on_close()
         try:
             await asyncio.wait_for(self._socket.close(), 1)
         except (OSError, TimeoutError):
@@ -92,9 +95,10 @@ class Link:
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                 log.warning("closing the link with %s, which sent a malformed message: %s", self.peer, error)
                 return
-            for message in messages:
-                if not self._closing:
-                    listener.on_message(message)
+            with self.guard:
+                for message in messages:
+                    if not self._closing:
+                        listener.on_message(message)
 
     async def _write(self) -> None:
         while not self._closing or self._unsent:

@@ -89,6 +89,12 @@ OPERATIONS: dict[str, Level] = {
 
 # They change nothing, so they stop when their caller leaves.
 QUERIES = frozenset({"ads", "history", "jobs", "slots", "summary"})
+# These change a core in place, so an exception may leave half a change. A submission is built apart, and
+# enters the core from a commit's callback.
+CHANGING_A_CORE = frozenset(
+    {"reconfig", "turn_on", "turn_off", "restart", "shut_down", "advertise", "set_priority", "reschedule"}
+    | {"act", "edit", "route", "vacate", "checkpoint", "drain", "cancel_drain"}
+)
 # The schedd does these with the rights of a local account.
 SUBMISSIONS = frozenset({"new_cluster", "new_clusters", "submit", "submit_each"})
 ON_JOBS = SUBMISSIONS | {"act", "edit", "retrieve", "spool", "tail"}
