@@ -23,6 +23,7 @@ _GPU_BOUNDS = (
     ("gpus_minimum_memory", "GPUsMinMemory", "GlobalMemoryMb", ">="),
     ("gpus_minimum_runtime", "GPUsMinRuntime", "MaxSupportedVersion", ">="),
 )
+GPU_CLAUSES = tuple(f"{name} {operator} {attribute}" for _, attribute, name, operator in _GPU_BOUNDS)
 _TOO_COMMON_TO_BE_RESOURCES = ("request_cpu", "request_gpu")
 
 
