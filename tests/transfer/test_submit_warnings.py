@@ -19,6 +19,6 @@ from submit.fixtures import warnings
     ],
 )
 def test_a_warning_names_the_trouble_and_goes_once_it_is_mended(text, said, remedy):
-    (warning,) = warnings(f"{text}\nqueue 3", check_files=False)
+    (warning,) = warnings(f"{text}\nqueue", check_files=False)
     assert said in str(warning)
-    assert not warnings(f"{text}\n{remedy}\nqueue 3", check_files=False)
+    assert not warnings(f"{text}\n{remedy}\nqueue", check_files=False)

@@ -53,9 +53,6 @@ class Outputs:
         self._inputs: dict[str, tuple[int, int]] = {}
         self._executable = base_name(rules.executable)
 
-    def note_inputs(self, names: tuple[()], executable: str) -> None:
-        self._executable = executable
-
     def note_start(self) -> None:
         """Inputs are dated back a little, so that even a job that changes one at once changes its date."""
         if self._rules.outputs is not None and not any(map(is_pattern, self._rules.outputs)):

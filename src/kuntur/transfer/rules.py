@@ -117,13 +117,11 @@ class JobFiles(NamedTuple):
             return join_url(self.output_destination, name)
         return posixpath.join(self.iwd, self.output_folder, name)
 
-    def output_roots(self) -> set[str] | None:
-        return None if self.outputs is None else {self.name_of(path) for path in self.outputs}
-
     def output_filter(self) -> Callable[[str, bool], bool]:
         """Tells from a name, and whether it is a folder's, if it can be among the outputs."""
-        if (roots := self.output_roots()) is None:
+        if self.outputs is None:
             return lambda name, is_folder: self.returns_folders or not ("/" in name or is_folder)
+        roots = {self.name_of(path) for path in self.outputs}
         patterns = list(filter(is_pattern, roots))
         return lambda name, _: (
             is_under(name, roots) or any(matches(pattern, name, or_above=True) for pattern in patterns)
