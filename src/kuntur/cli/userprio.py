@@ -78,7 +78,7 @@ class Options:
         self.output = Output()
         self.names: list[str] = []
         self.constraints: list[str] = []
-        self.since = int(time.time()) - DAY
+        self.since: int | None = None
         self.roll_up = self.legacy = False
         self.edits: list[tuple[str, str, float, str]] = []
         while arguments.advance():
@@ -196,7 +196,9 @@ def _accounts(options: Options) -> list[ClassAd]:
 
 def _show(options: Options, ads: list[ClassAd]) -> None:
     if options.output.is_table:
-        table = Table(ads, options.columns, options.layout, 0 if options.names else options.since)
+        # The last day is that of the accounts, which may be from a file or from another machine's clock.
+        since = last_update(ads) - DAY if options.since is None else options.since
+        table = Table(ads, options.columns, options.layout, 0 if options.names else since)
         options.output.print_lines(table.lines())
     elif options.legacy and options.output.fields is None:
         options.output.print_ads([_numbered(ads)], "status")
