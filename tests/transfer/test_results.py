@@ -57,6 +57,15 @@ def test_an_explicit_yes_keeps_htcondors_rule_and_names_what_stays_behind(machin
     assert run.files.left_behind == ("data/edit", "data/new", "out/deep/r.1")
 
 
+def test_an_input_that_the_job_moved_into_a_folder_comes_back_there(machine):
+    make(machine.work, "sample")
+    run = machine.run(TransferInput="sample", ShouldTransferFiles="IF_NEEDED").staged_in()
+    (run.scratch / "passed").mkdir()
+    (run.scratch / "sample").rename(run.scratch / "passed/sample")
+    run.files.stage_out(True)
+    assert tree(machine.work) == ["passed/sample", "sample"]
+
+
 def test_folders_survive_a_checkpoint_when_the_pool_chose_to_transfer(machine):
     run = machine.run(ShouldTransferFiles="IF_NEEDED", SuccessCheckpointExitCode=85).staged_in()
     make(run.scratch, "out/first")

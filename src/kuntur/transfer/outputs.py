@@ -51,6 +51,7 @@ class Outputs:
         self._tick = tick
         self._started_ns = started_ns
         self._inputs: dict[str, tuple[int, int]] = {}
+        self._input_inodes: dict[int, int] = {}  # -> mtime
         self._executable = base_name(rules.executable)
 
     def note_start(self) -> None:
@@ -67,6 +68,7 @@ class Outputs:
                     os.utime(path := f"{self._scratch}/{entry.name}", ns=(date, date))
                     status = os.stat(path)
             self._inputs[entry.name] = (status.st_size, status.st_mtime_ns)
+            self._input_inodes[status.st_ino] = status.st_mtime_ns
 
     def captures(self) -> list[Found]:
         """One that was never opened is empty."""
@@ -186,8 +188,11 @@ class Outputs:
     def _is_new(self, entry: _Entry) -> bool:
         """Setting a date changes the ctime. So equal times mean a write, even if the clock was set back."""
         status = entry.status
-        was_written = status.st_mtime_ns == status.st_ctime_ns and not entry.is_link
-        return was_written or status.st_mtime_ns >= self._started_ns
+        was_written = status.st_mtime_ns == status.st_ctime_ns
+        is_moved_input = self._input_inodes.get(status.st_ino) == status.st_mtime_ns
+        return (
+            (was_written or is_moved_input) and not entry.is_link
+        ) or status.st_mtime_ns >= self._started_ns
 
     def _entries(self, skipped: frozenset[str] = frozenset()) -> Iterator[_Entry]:
         """A folder comes before its contents. No link is entered, nor a folder named in `skipped`."""
