@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from kuntur.classad import AdText, ClassAd, quote
 from kuntur.config import Config
+from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.jobs.words import job_environment, split_arguments
 from kuntur.startd.probe_output import read_attribute
@@ -123,7 +124,7 @@ class Cron:
                 self._publish(key, None)
         for key, probe in probes.items():
             if key not in self._running:
-                task = asyncio.create_task(self._repeat(key, probe))
+                task = in_background(self._repeat(key, probe))
                 self._running[key] = probe, task
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)

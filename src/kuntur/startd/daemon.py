@@ -137,18 +137,17 @@ class Startd(Daemon):
 
     def figures(self) -> Figures:
         slots = self.core.machine.slots.values()
-        states: Counter[str] = Counter()
-        cores: Counter[str] = Counter(Claimed=0, Unclaimed=0)
-        memory = cores.copy()
+        states: Counter[str] = Counter(Owner=0, Unclaimed=0, Claimed=0, Preempting=0, Drained=0)
+        cores, memory = states.copy(), states.copy()
         for slot in slots:
-            states[state := slot.ad.get_str("State", "")] += 1
+            states[state := slot.state] += 1
             cores[state] += slot.ad.get_int("Cpus", 0)
             memory[state] += slot.ad.get_int("Memory", 0) << 20
         return {
             "startd_slots": states,
             "startd_cores": cores,
             "startd_memory_bytes": memory,
-            "startd_jobs_started_total": sum(slot.job_starts for slot in slots),
+            "startd_jobs_started_total": self.core.machine.job_starts,
         }
 
     def reconfigure(self, config: Config) -> None:

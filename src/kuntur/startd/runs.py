@@ -65,6 +65,7 @@ def activate(machine: Machine, claim: Claim, order: Activate) -> None:
     launch = Launch(order, slot_ad, schedd.address, claim.offer.fingerprint, account, run.starter_deadline)
     machine.tell_starter(claim, launch)
     slot.job_starts += 1
+    machine.job_starts += 1
     machine.restate(slot)
     if slot.watches_jobs:
         machine.wake_by(machine.read_at + machine.policy.polling_interval)

@@ -186,6 +186,7 @@ class Machine:
     free_disk: int | None = None  # in KiB, as last advertised
     drain: Drain | None = None
     drains: int = 0
+    job_starts: int = 0  # the slots' own counts start afresh with each layout
     stopping: Haste | None = None
     last_claimed: float = 0.0  # or else when the startd began
     cron: dict[str, CronOutput] = field(default_factory=dict)
