@@ -100,9 +100,9 @@ class ConfinedPool(Pool):
         """A path by which this process sees that folder as the pool does."""
         return Path(f"/proc/{self._keeper.pid}/root{folder}")
 
-    def make_small(self, folder):
+    def make_small(self, folder, options="rw"):
         folder.mkdir(exist_ok=True)
-        assert self._keeper_does(f"mount -t tmpfs -o size=8m,mode=755 small '{folder}'")
+        assert self._keeper_does(f"mount -t tmpfs -o size=8m,mode=755,{options} small '{folder}'")
 
     @contextmanager
     def full(self, folder):
