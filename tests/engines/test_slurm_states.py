@@ -36,6 +36,12 @@ def test_a_state_is_told_in_the_queues_terms(tmp_path, state, status, code):
     assert (seen.status, seen.hold_code) == (status, code)
 
 
+def test_a_job_that_is_seen_late_ran_only_as_long_as_it_did(tmp_path):
+    backend = slurm(tmp_path, sbatch="sh job.sh; touch -d @1000 started; touch -d @1090 status; echo 7")
+    backend.submit(JOB)
+    assert backend.poll([JOB])["key"].attributes["LastRemoteWallClockTime"] == "90.0"
+
+
 def test_the_accounts_say_how_a_job_ended_that_squeue_has_forgotten(tmp_path):
     seen = slurm(tmp_path, sacct="echo '7|CANCELLED by 1000|0:15|n1|kuntur-key'").poll([JOB])["key"]
     assert (seen.status, seen.reason) == (Status.REMOVED, "Slurm ended job 7 as CANCELLED")

@@ -226,6 +226,14 @@ def test_a_machine_that_fails_good_jobs_rests_says_why_and_tries_again():
     assert takes_jobs(bench) and "UnhealthyReason" not in bench.slot()
 
 
+def test_a_failure_from_before_a_rest_is_no_relapse():
+    bench = Bench()
+    blame(bench, "1.0", "1.1", "1.2")
+    bench.advance(61)
+    bench.from_collector(Blame("node", "1.3", "exited with code 7", seconds_ago=70))
+    assert takes_jobs(bench)
+
+
 def test_a_relapse_doubles_the_rest_and_a_clean_spell_is_a_fresh_start():
     bench = Bench()
     blame(bench, "1.0", "1.1", "1.2")

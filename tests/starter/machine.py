@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from kuntur.classad import ClassAd, unparse
+from kuntur.classad import ClassAd, Expr, unparse
 from kuntur.config import Config
 from kuntur.daemon.starters import Starters
 from kuntur.jobs.words import join_arguments
@@ -20,7 +20,7 @@ EXITED = object()
 
 
 def texts(values):
-    return {name: unparse(value) for name, value in values.items()}
+    return {name: value.text if isinstance(value, Expr) else unparse(value) for name, value in values.items()}
 
 
 def until(check, what):

@@ -257,7 +257,8 @@ class Runs:
         reason = (
             f"The scratch disk was full in {times} runs. In the last, the job was seen to use "
             f"{-(-used // 1024):,} MB, and had asked for {-(-granted // 1024):,} MB. If it needs more, raise "
-            f"request_disk with condor_qedit; if not, have the disk cleared. Then release it. {reason}"
+            f"request_disk with condor_qedit; if not, have the disk cleared. Then release it. "
+            f"The last failure: {reason}"
         )
         note_failure(ad, Failure(failure.phase, "job" if used > granted else "machine", reason))
         self._lifecycle.hold(job, reason, *DISK_EXCEEDED, now)

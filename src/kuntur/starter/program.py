@@ -36,7 +36,11 @@ def await_deferral(run: Run, claim: Claim) -> None:
             "Widen the window, or set a later deferral_time."
         )
         raise Failed("job", reason, HoldCode.MISSED_DEFERRAL)
-    while (early := start - time.time()) > 0:
+    expression = run.job.lookup("DeferralTime")
+    clock = time.time
+    if expression and expression.volatile:  # time() + 60 is a duration, whatever the wall clock does
+        start, clock = start - time.time() + steady(), steady
+    while (early := start - clock()) > 0:
         claim.watch.wait(run, steady() + early)
 
 
