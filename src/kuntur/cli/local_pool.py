@@ -49,6 +49,9 @@ class LocalPool:
 
         With `lifeline`, one end of a socket pair, it stops fast when the other end is closed.
         """
+        from kuntur.daemon.ownership import check_folders
+
+        check_folders(self.config)
         environment = _anchored(self.config.environ)
         if lifeline is not None:
             from kuntur.daemon.pipe import PIPE_VARIABLE

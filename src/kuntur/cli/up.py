@@ -10,14 +10,14 @@ from kuntur.cli.command import Arguments, warn
 from kuntur.cli.local_pool import LocalPool
 from kuntur.cli.pool_status import describe
 from kuntur.client.collector import Collector
-from kuntur.config import Config, load_config
+from kuntur.config import Config
 from kuntur.config.check import check_config
 from kuntur.errors import KunturError
 from kuntur.wire.address import LOOPBACK, join_address, split_address
 from kuntur.wire.listeners import EVERYWHERE, is_address, network_listener
 
 USAGE = """
-Usage: kuntur up [--listen ADDRESS[:PORT]] [--system]
+Usage: kuntur up [--listen ADDRESS[:PORT]] [--system] [--take-over]
 
 Start this machine's daemons in the background, and keep them until `kuntur down`.
 With no configuration they make your personal pool, which listens on loopback only.
@@ -26,19 +26,22 @@ With no configuration they make your personal pool, which listens on loopback on
                        host's addresses, interfaces or names, or 0.0.0.0 or :: for all. The port is
                        9618 unless given. Only those whom you invite get in; see `kuntur invite`.
     --system           as root: a pool for all users of this host, configured in /etc/condor
+    --take-over        use a configuration and folders that are, or may be, a stopped HTCondor's
 """
 
 
 def run(arguments: Arguments) -> int:
-    listen, system = None, False
+    listen, system, take_over = None, False, False
     while arguments.advance():
         if arguments.flag("listen"):
             listen = arguments.value("an address of this host")
         elif arguments.flag("system"):
             system = True
+        elif arguments.flag("take-over"):
+            take_over = True
         else:
             raise arguments.unknown()
-    config = pool_settings.system_config() if system else load_config()
+    config = pool_settings.chosen_config(system=system, take_over=take_over)
     if config.get("COLLECTOR_FINGERPRINT") and config.get_list("DAEMON_LIST") == ["MASTER"]:
         raise KunturError(
             f"this is a client of the pool at {config.get('COLLECTOR_HOST')}, and has no daemons",

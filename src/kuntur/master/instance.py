@@ -5,9 +5,8 @@ from __future__ import annotations
 import fcntl
 import os
 
+from kuntur.daemon.ownership import LOCK_FILE
 from kuntur.errors import KunturError
-
-LOCK_FILE = "InstanceLock"
 
 
 def lock_instance(folders: list[str]) -> list[int]:

@@ -13,8 +13,8 @@ from msgspec import Meta
 
 from kuntur.config import Config
 from kuntur.config.check import check_config
-from kuntur.daemon import spool_format
-from kuntur.daemon.base import Daemon, Shutdown, run
+from kuntur.daemon import ownership, spool_format
+from kuntur.daemon.base import EXIT_CANNOT_START, Daemon, Shutdown, run
 from kuntur.daemon.descendants import become_subreaper, kill_orphans
 from kuntur.daemon.figures import Figures
 from kuntur.daemon.limits import restore_open_files
@@ -104,6 +104,7 @@ class Master(Daemon):
     def reconfigure(self, config: Config) -> None:
         listed, ad = daemon_list(config), self._describe(config)
         patience = {name: Patience.of(config, name) for name in DAEMONS}
+        self._take_execute(config)
         self._disk.reconfigure(config)
         self._orders.listed, self._ad = listed, ad
         for name, child in self._children.items():
@@ -146,8 +147,8 @@ class Master(Daemon):
             os.makedirs(config.require(knob), exist_ok=True)
         # A second master may differ in LOCK and still share SPOOL.
         self._locks = lock_instance([config.require("LOCK"), spool])
-        if "STARTD" in self._orders.listed:
-            self._locks += lock_execute(config.require("EXECUTE"))
+        self._execute_folders: set[str] = set()
+        self._take_execute(config)
         log.info("starting %s", ", ".join(self._orders.listed).lower() or "no daemons")
         if log_is_full():
             raise KunturError(
@@ -155,6 +156,17 @@ class Master(Daemon):
             )
         if not has_format:
             spool_format.write_format(spool)
+
+    def _take_execute(self, config: Config) -> None:
+        """Also when a later configuration adds a startd or moves its folder, since a startd sweeps it."""
+        folder = os.path.realpath(config.require("EXECUTE"))
+        if "STARTD" in daemon_list(config) and folder not in self._execute_folders:
+            try:
+                os.makedirs(folder, exist_ok=True)
+                self._locks += lock_execute(folder)
+            except OSError as error:
+                raise config.error("EXECUTE", f"cannot use {folder}: {error.strerror}") from error
+            self._execute_folders.add(folder)
 
     def _running(self) -> dict[str, int]:
         return {name: child.process.pid for name, child in self._children.items() if child.process}
@@ -257,7 +269,7 @@ class Master(Daemon):
         try:
             config = read_config(self.subsystem)
             refuse_new_mistakes(self.config, config)
-            daemon_list(config)
+            self._take_execute(config)
         except KunturError as error:
             raise KunturError(f"nothing was restarted, as it would not start again: {error}") from error
         log.info("%s restarts the %s (%s)", caller, name.lower() or "master", order.how)
@@ -282,7 +294,13 @@ class Master(Daemon):
 def main() -> int:
     """A master that restarts keeps its pid, for the sake of whatever started it."""
     with suppress(KunturError, OSError):  # `run` reports a faulty configuration
-        Master.forks = fork_daemons(daemon_list(read_config(Master.subsystem)))
+        config = read_config(Master.subsystem)
+        try:
+            ownership.check_folders(config)  # before `run` opens a log there
+        except KunturError as error:
+            print(f"ERROR: the master cannot start: {error}", file=sys.stderr)
+            return EXIT_CANNOT_START
+        Master.forks = fork_daemons(daemon_list(config))
     lifeline = os.dup(int(number)) if (number := os.environ.get(PIPE_VARIABLE)) else None
     status = run(Master)
     for fork in Master.forks.values():
