@@ -9,6 +9,7 @@ import time
 
 from kuntur.config.detected import user_home
 from kuntur.errors import KunturError
+from kuntur.textfile import decode
 from kuntur.wire.trust.files import read_secret
 
 TYPE_CHECKING = False
@@ -69,7 +70,7 @@ def read_tokens(path: str) -> list[Token]:
     if os.path.getsize(path) > MAX_FILE_BYTES:
         raise KunturError("a file of tokens may have 1 MiB at most", file=path, remedy="Move it elsewhere.")
     tokens = []
-    for number, line in enumerate((read_secret(path) or b"").decode("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(decode(read_secret(path) or b"", path).splitlines(), 1):
         if (text := line.strip()) and not text.startswith("#"):
             try:
                 tokens.append(Token(text))
