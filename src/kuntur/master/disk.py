@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from kuntur.config import Config
 from kuntur.daemon.logs import log_is_full
+from kuntur.daemon.tasks import in_background
 
 CHECK_SECONDS = 5.0
 _PLENTY_BYTES = 1 << 20
@@ -38,7 +39,7 @@ class DiskWatch:
         self._on_full = on_full
         self._full_since: float | None = None
         self.reconfigure(config)
-        self._task = asyncio.create_task(self._watch())
+        self._task = in_background(self._watch())
 
     def reconfigure(self, config: Config) -> None:
         self._patience = config.get_float("MASTER_FULL_DISK_TIMEOUT")

@@ -27,6 +27,7 @@ from kuntur.wire.address import (
     listener_socket,
 )
 from kuntur.wire.doorway import CedarHandler, Doorway
+from kuntur.wire.faults import ReportFaults
 from kuntur.wire.levels import GRANTABLE
 from kuntur.wire.limits import Limits, Visit
 from kuntur.wire.link import MAX_FRAME_BYTES, Link, Listener
@@ -40,7 +41,7 @@ from kuntur.wire.listeners import (
     network_listener,
 )
 from kuntur.wire.messages.base import Request
-from kuntur.wire.operations import OPERATIONS, QUERIES, Level
+from kuntur.wire.operations import CHANGING_A_CORE, OPERATIONS, QUERIES, Level
 from kuntur.wire.trust.keeper import Keeper
 
 MAX_WRITE_BYTES = 512 << 20
@@ -134,7 +135,8 @@ class Server:
             self._links[link] = caller, f"link/{role}"
             expiry = None
             try:
-                listener = accept(link, caller)
+                with link.guard:
+                    listener = accept(link, caller)
                 if proof:
                     listener = OpeningCheck(link, proof, self.limits.handshake_seconds, listener)
                 if caller.grant and caller.grant.machine:
@@ -301,8 +303,9 @@ class Server:
             request = msgspec.json.decode(arguments or b"{}", type=request_type)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise KunturError(f"malformed request for {name}: {error}") from error
-        result = handler(caller, request)
-        return await result if inspect.isawaitable(result) else result
+        with ReportFaults(name, (KunturError, OSError) if name in CHANGING_A_CORE else (Exception,)):
+            result = handler(caller, request)
+            return await result if inspect.isawaitable(result) else result
 
     def _authorize(self, caller: Caller, request: Request) -> dict[str, object]:
         verdicts = {level.value: self.access.judge(caller, level) for level in GRANTABLE}
