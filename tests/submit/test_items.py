@@ -76,7 +76,12 @@ def test_an_ambiguous_table_is_refused_with_the_cause(tmp_path, queue, text, sai
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [("a,1\nb,2\nTotal,3\n", "totals"), ("Town,When\na,1\nb,2\n", "header"), ("a,1\nb c\n", "fills only 1")],
+    [
+        ("a,1\nb,2\nTotal,3\n", "totals"),
+        ("Town,When\na,1\nb,2\n", "header"),
+        ("a,1\nb c\n", "fills only 1"),
+        ("a,1\nb,2\nSource: census,\n", "footnote"),
+    ],
 )
 def test_a_doubtful_row_draws_a_warning(tmp_path, text, said):
     (tmp_path / "t.csv").write_text(text)

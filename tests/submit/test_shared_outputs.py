@@ -33,7 +33,7 @@ def test_statements_and_clusters_are_compared_too(tmp_path):
         "output = r$(Process)\nerror = r$(Process)",
         "output = /dev/null\nerror = /dev/null",
         "output = r\ninitialdir = d$(Process)",
-        "output = r\noutput_destination = file:///d$(Process)",
+        'output = d0/r\ntransfer_output_remaps = "d0 = d$(Process)/"',
         "output = r.$$(Name)",
         'output = r\ntransfer_output_remaps = "r = r$(Process)"',
         'transfer_output_remaps = "results = d0"',

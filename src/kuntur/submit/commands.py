@@ -69,12 +69,12 @@ job_machine_attrs_history_length | =JobMachineAttrsHistoryLength | int | 1 | For
 image_size | ImageSize | size | | The first estimate of the job's memory, in KiB unless a unit follows.
 disk_usage | DiskUsage | size | | The first estimate of the job's scratch space, in KiB unless a unit follows.
 # Files
-should_transfer_files ShouldTransferFiles | ShouldTransferFiles | choice | IF_NEEDED | YES, NO, or IF_NEEDED: only where the file system is not shared.
+should_transfer_files ShouldTransferFiles | ShouldTransferFiles | choice | IF_NEEDED | YES, NO, or IF_NEEDED: unless running in the initial folder gives the same result.
 when_to_transfer_output WhenToTransferOutput | WhenToTransferOutput | choice | ON_EXIT | ON_EXIT, ON_EXIT_OR_EVICT or ON_SUCCESS.
 transfer_executable TransferExecutable | TransferExecutable | bool | true | If false, the program is already at the machine.
 transfer_input_files TransferInputFiles | TransferInput | list | | Files, folders and URLs to bring to the sandbox.
-transfer_output_files TransferOutputFiles | TransferOutput | list | | What to bring back; by default the new and changed files at the sandbox's top.
-transfer_output_remaps TransferOutputRemaps | TransferOutputRemaps | string | | `"name = path or URL; ..."`: where outputs go.
+transfer_output_files TransferOutputFiles | TransferOutput | list | | Files, folders and wildcards to bring back; by default the new and changed files.
+transfer_output_remaps TransferOutputRemaps | TransferOutputRemaps | string | | `"name = path or URL; ..."`: where outputs, stdout and stderr go.
 output_destination OutputDestination | OutputDestination | string | | A URL under which all outputs go.
 output_directory | =OutputDirectory | path | | A folder into which all outputs go.
 transfer_plugins TransferPlugins | TransferPlugins | string | | `scheme=program; ...`: the job's own transfer plugins.

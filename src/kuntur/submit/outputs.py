@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_FILES = 200_000
 _STREAMS = (("output", "Out", "TransferOut"), ("error", "Err", "TransferErr"))
+_IN_SCRATCH = {"output": "_condor_stdout", "error": "_condor_stderr"}  # the names that a remap may use
 _REMAPS = "transfer_output_remaps"
 
 
@@ -68,15 +69,13 @@ def _destinations(ad: AdText, changes: AdText) -> Iterator[tuple[str, str]]:
             return ""
         return source[1:-1] if "\\" not in source else str(parse(source).literal or "")
 
-    remaps = _read_remaps(listed) if (listed := text("TransferOutputRemaps")) else {}
-    names = [(_REMAPS, target) for target in remaps.values() if not target.endswith("/")]
-    for command, attribute, transfer in _STREAMS:
-        name = text(attribute)
-        is_remapped = name in remaps or name.rpartition("/")[2] in remaps
-        if name and not is_remapped and (changes.get(transfer) or ad.get(transfer)) != "false":
-            names.append((command, name))
-    folder = text("OutputDestination") or text("OutputDirectory") or text("Iwd")
-    for command, name in names:
+    names = [
+        (command, name)
+        for command, attribute, transfer in _STREAMS
+        if (name := text(attribute)) and (changes.get(transfer) or ad.get(transfer)) != "false"
+    ]
+    folder, listed = text("Iwd"), text("TransferOutputRemaps")
+    for command, name in _after_remaps(names, listed) if listed else names:
         path = name if name[0] == "/" or "://" in name else f"{folder}/{name}"
         if "/." in path and "://" not in path:
             path = os.path.normpath(path)
@@ -84,6 +83,11 @@ def _destinations(ad: AdText, changes: AdText) -> Iterator[tuple[str, str]]:
             yield command, path
 
 
-def _read_remaps(text: str) -> dict[str, str]:
-    entries = (entry.partition("=") for entry in text.replace("\\;", "\0").split(";"))
-    return {name.strip(): target.strip().replace("\0", ";") for name, _, target in entries if target.strip()}
+def _after_remaps(streams: list[tuple[str, str]], listed: str) -> Iterator[tuple[str, str]]:
+    from kuntur.jobs.remaps import parse_remaps, remapped
+
+    remaps = parse_remaps(listed)
+    yield from ((_REMAPS, target) for target in remaps.values() if not target.endswith("/"))
+    for command, name in streams:
+        if _IN_SCRATCH[command] not in remaps:
+            yield command, remapped(os.path.normpath(name), remaps) or name

@@ -41,7 +41,9 @@ def read_table(lines: list[str], selection: slice, warn: Warn) -> Table:
         _refuse_title(lines)
         variables = check_variables(lines[0].replace('"', "").split())
         rows = [_row_without_delimiter(line, len(variables)) for line in lines[1:]]
-    return variables, rows, _without_totals(rows, len(variables), selection, warn)
+    indices = _without_totals(rows, len(variables), selection, warn)
+    _review_ends(rows, indices, len(variables), warn)
+    return variables, rows, indices
 
 
 def read_csv(lines: list[str], variables: list[str], selection: slice, warn: Warn) -> Table:
@@ -52,18 +54,14 @@ def read_csv(lines: list[str], variables: list[str], selection: slice, warn: War
     if delimiter:
         rows = [_row(line, delimiter, columns) for line in lines if _has_text(line, delimiter)]
     else:
-        rows = [_row_without_delimiter(line, columns) for line in lines]
+        rows = [_row_without_delimiter(line, columns) for line in lines if _has_text(line, ",")]
     has_header = bool(rows) and _is_header(rows[0], variables)
     if has_header and selection == slice(None):
         del rows[0]
     indices = _without_totals(rows, columns, selection, warn)
     if 0 in indices and has_header and selection != slice(None):
         indices = indices[1:]  # a slice counts the header
-    elif 0 in indices and not has_header and _has_words_over_numbers(rows[:_ROWS_SAMPLED], columns):
-        warn(
-            f"the row {show_row(rows[0])} looks like a header, but makes a job",
-            "To skip it, write `from [1:] FILE`.",
-        )
+    _review_ends(rows, indices, columns, warn)
     return variables, rows, indices
 
 
@@ -174,7 +172,7 @@ def _is_header(row: str, variables: list[str]) -> bool:
 
 def _number(cell: str) -> float | None:
     """Good enough to check a sum: a comma is taken for a mark of thousands where it can be one."""
-    if not re.fullmatch(r"[-+]?[0-9][0-9.,]{0,30}", cell):
+    if not re.fullmatch(r"[-+]?[0-9][0-9.,]{0,30}(?:[eE][-+]?[0-9]{1,2})?", cell):
         return None
     try:
         return float(re.sub(r",(?=[0-9]{3}\b)", "", cell).replace(",", "."))
@@ -186,13 +184,15 @@ def _fields(row: str, columns: int) -> list[str]:
     return [*split_row(row, columns), *[""] * columns][:columns]
 
 
-def _has_words_over_numbers(rows: list[str], columns: int) -> bool:
-    first, *others = [_fields(row, columns) for row in rows]
-    return (
-        len(others) > 1
-        and all(cell and _number(cell) is None for cell in first)
-        and any(None not in map(_number, column) for column in zip(*others, strict=True))
-    )
+def _review_ends(rows: list[str], indices: range, columns: int, warn: Warn) -> None:
+    """A first or last row that has no number where most others have one is seldom an item."""
+    sample = [_fields(rows[index], columns) for index in indices[:_ROWS_SAMPLED]]
+    counts = [sum(_number(cell) is not None for cell in column) for column in zip(*sample, strict=True)]
+    numeric = [at for at, count in enumerate(counts) if count > max(1, len(sample) / 2)]
+    for end, what, part in ((0, "a title, a header or units", "[1:]"), (-1, "a footnote", "[:-1]")):
+        if numeric and all(_number(_fields(rows[indices[end]], columns)[at]) is None for at in numeric):
+            cause = f"the row {show_row(rows[indices[end]])} looks like {what}, but makes a job"
+            warn(cause, f"Remove it, or skip it with `from {part} ...`.")
 
 
 def _without_totals(rows: list[str], columns: int, selection: slice, warn: Warn) -> range:
