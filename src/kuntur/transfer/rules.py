@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 from kuntur.classad import ClassAd
 from kuntur.jobs.codes import Universe
+from kuntur.jobs.remaps import is_url as is_url
+from kuntur.jobs.remaps import join_url as join_url
+from kuntur.jobs.remaps import parse_remaps, remapped
 from kuntur.jobs.words import split_arguments
 from kuntur.transfer.errors import TransferError
 
@@ -31,7 +34,6 @@ _PLACE_OUTPUTS = (
     *("TransferOutputRemaps", "OutputDirectory", "OutputDestination"),
     *("TransferCheckpoint", "CheckpointDestination"),
 )
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+._-]*://")
 
 
 class Item(NamedTuple):
@@ -111,7 +113,7 @@ class JobFiles(NamedTuple):
         """The path or URL to which an output of that name goes."""
         if (path := self.captures.get(name)) is not None and path == self.output_destination:
             return join_url(path, name)
-        if path := path or _remapped(name, self.remaps):
+        if path := path or remapped(name, self.remaps):
             return path if is_url(path) else posixpath.join(self.iwd, path)
         if self.output_destination:
             return join_url(self.output_destination, name)
@@ -176,7 +178,7 @@ def capture_target(job: ClassAd, attribute: str, remaps: dict[str, str]) -> str:
     if not path or not remaps or is_url(path):
         return path
     # HTCondor's own clients remap the name in the scratch folder.
-    return remaps.get(CAPTURES[attribute]) or _remapped(posixpath.normpath(path), remaps) or path
+    return remaps.get(CAPTURES[attribute]) or remapped(posixpath.normpath(path), remaps) or path
 
 
 def capture_path(job: ClassAd, attribute: str) -> str:
@@ -184,19 +186,6 @@ def capture_path(job: ClassAd, attribute: str) -> str:
     remaps = parse_remaps(job.get_str("TransferOutputRemaps", ""))
     is_remapped = remaps and uses_transfer(job, ClassAd())  # with remaps, the slot makes no difference
     return (capture_target(job, attribute, remaps) if is_remapped else "") or job.get_str(attribute, NULL)
-
-
-def _remapped(name: str, remaps: dict[str, str]) -> str:
-    """By the remap of that name or of the nearest folder above it; "" if there is none."""
-    folder, inner = name, ""
-    while folder and remaps:
-        if (path := remaps.get(folder)) is not None:
-            if is_url(path):
-                return join_url(path, inner[1:]) if inner else path
-            return path + (posixpath.basename(name) if path.endswith("/") and not inner else inner)
-        folder, _, last = folder.rpartition("/")
-        inner = f"/{last}{inner}"
-    return ""
 
 
 def is_spooled(job: ClassAd) -> bool:
@@ -224,18 +213,6 @@ def job_plugins(job: ClassAd) -> dict[str, str]:
         if path.strip():
             plugins.update(dict.fromkeys(split_list(schemes.lower()), path.strip()))
     return plugins
-
-
-def parse_remaps(text: str) -> dict[str, str]:
-    """In `old = new; ...`, a backslash makes an equals sign or a semicolon part of a name."""
-    remaps: dict[str, str] = {}
-    for clause in re.split(r"(?<!\\);", text) if text else ():
-        sides = [
-            re.sub(r"\\([=;])", r"\1", side).strip() for side in re.split(r"(?<!\\)=", clause, maxsplit=1)
-        ]
-        if len(sides) == 2 and all(sides):
-            remaps.setdefault(posixpath.normpath(sides[0]), sides[1])
-    return remaps
 
 
 def checked_name(name: object) -> str:
@@ -279,17 +256,6 @@ def matches(pattern: str, name: str, *, or_above: bool = False) -> bool:
 
 def is_starters_own(name: str) -> bool:
     return name.startswith(_OWN_PREFIXES) or name in _OWN_FILES
-
-
-def is_url(text: str) -> bool:
-    return _URL.match(text) is not None
-
-
-def join_url(folder: str, name: str) -> str:
-    address, mark, query = folder.partition("?")
-    if address.lower().startswith(("http://", "https://", "file://")):
-        name = re.sub(r"[%?#]", lambda found: f"%{ord(found[0]):02X}", name)
-    return f"{address}{'' if address.endswith('/') else '/'}{name}{mark}{query}"
 
 
 def base_name(path: str) -> str:
