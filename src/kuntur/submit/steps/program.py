@@ -8,7 +8,7 @@ from kuntur.classad import quote
 from kuntur.jobs.words import join_arguments, join_environment, split_arguments, split_environment
 from kuntur.submit.commands import matches_pattern
 from kuntur.submit.quoting import new_syntax, old_arguments, split_list
-from kuntur.submit.shells import script_position
+from kuntur.submit.shells import is_shell, script_position
 from kuntur.submit.steps.universe import image
 
 TYPE_CHECKING = False
@@ -88,7 +88,8 @@ def set_arguments(job: Draft) -> None:
         job.ad["Arguments"] = quote(join_arguments(["-c", shell]))
     else:
         attribute, words = job.converted("arguments", _arguments)
-        if words:
+        # Every shell has "sh" in its name, so most jobs are spared the search.
+        if words and ("sh" in "".join(words) or is_shell(job.text("executable"))):
             words = _with_script_intact(job, "arguments", [job.text("executable")], words, _argument_words)
         job.ad[attribute] = quote(" ".join(words) if attribute == "Args" else join_arguments(words))
 
