@@ -10,6 +10,7 @@ from kuntur.cli.views.table import job_id
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event, format_event
 from kuntur.eventlog.appending import append_events
+from kuntur.eventlog.events import LOG_PROBLEM
 from kuntur.eventlog.reading import LogReader
 
 
@@ -22,6 +23,8 @@ class SpooledLogs:
         name = job.get_str("UserLog", "")
         if name in ("", "/dev/null") or status(job) != COMPLETED:
             return
+        if LOG_PROBLEM in job:
+            return  # the schedd still has its events, and will write them
         path = os.path.join(job.get_str("Iwd", ""), name)
         if job_id(job) not in self._jobs_in(path):
             try:

@@ -130,7 +130,9 @@ def main(arguments: Arguments) -> int:
             f"Couldn't open {path}: No such file or directory",
             remedy="Name the `log` of a job already submitted.",
         )
-    with LogFollower(path, pause=0.02) as follower:
+    with LogFollower(
+        path, pause=0.02, on_problem=lambda why: warn(f"{why}. Still waiting for it.")
+    ) as follower:
         if not _follow(follower, progress, options):
             print("Time expired.")
             return 1

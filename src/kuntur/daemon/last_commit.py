@@ -45,6 +45,10 @@ class LastCommit(NamedTuple):
         found = dict(database.execute(query))
         return cls(found.get("commits", 0), found.get("last_cluster", 0))
 
+    def with_margin(self) -> LastCommit:
+        """For when later ids may have been given out."""
+        return self._replace(cluster=(self.cluster // ID_MARGIN + 2) * ID_MARGIN)
+
     def line(self) -> bytes:
         """Always of one length, so that it overwrites the last in place, within one sector."""
         numbers = b"%020d %020d" % self
@@ -61,14 +65,11 @@ class LastCommit(NamedTuple):
 
 class CommitCounter:
     def __init__(self, database: sqlite3.Connection, path: str) -> None:
-        """Refuses, and closes, a database that has lost commits. Call it before anything is written."""
+        """Make it before anything is written."""
         self._db, self._path = database, path
         self._descriptor: int | None = None
         self._has_warned = False
-        found, expected = LastCommit.inside(database), LastCommit.read(path)
-        if found.number < expected.number and not _is_new(database):
-            close_untouched(database, path)
-            raise loss(path, found, expected)
+        found, expected = check_whole(database, path)
         if found.cluster < expected.cluster:
             log.warning("the queue ends at cluster %d; new ids follow %d", found.cluster, expected.cluster)
         self._number = found.number
@@ -108,9 +109,14 @@ def path_for(database: str) -> str:
     return os.path.splitext(database)[0] + SUFFIX
 
 
-def loss(path: str, found: LastCommit, expected: LastCommit) -> KunturError:
+def check_whole(database: sqlite3.Connection, path: str) -> tuple[LastCommit, LastCommit]:
+    """Where it ends, and where it last did. If it has lost commits, it is closed as it is and refused."""
+    found, expected = LastCommit.inside(database), LastCommit.read(path)
+    if found.number >= expected.number or _is_new(database):
+        return found, expected
+    close_untouched(database, path)
     clusters = f", with the clusters after {found.cluster} up to {expected.cluster}"
-    return KunturError(
+    raise KunturError(
         f"the job queue has lost its last {expected.number - found.number:,} commit(s)"
         f"{clusters * (found.cluster < expected.cluster)}: this file is cut short, damaged or missing",
         file=f"{path}-wal",
@@ -121,7 +127,7 @@ def loss(path: str, found: LastCommit, expected: LastCommit) -> KunturError:
 
 def _is_new(database: sqlite3.Connection) -> bool:
     """Just made, because the last one was moved aside."""
-    return database.execute("PRAGMA journal_mode").fetchone()[0] != "wal"  # type: ignore[no-any-return]
+    return bool(database.execute("PRAGMA journal_mode").fetchone()[0] != "wal")
 
 
 def _open(database: str) -> int:

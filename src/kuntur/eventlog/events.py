@@ -23,7 +23,6 @@ class Event(IntEnum):
 
     SUBMIT = 0, "The job entered the queue"
     EXECUTE = 1, "The job started, with the host, the slot and its resources"
-    EXECUTABLE_ERROR = 2, "The executable could not be run"
     EVICT = 4, "The job left its slot unfinished, or ended and will run again"
     TERMINATE = 5, "The job ended, with its exit code or signal and what it used"
     IMAGE_SIZE = 6, "The job's use of memory changed"

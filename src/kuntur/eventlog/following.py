@@ -9,6 +9,8 @@ from kuntur.eventlog.reading import LogEntry, LogReader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kuntur.eventlog.inotify import Inotify
 
 POLL_SECONDS = 2.0
@@ -20,7 +22,14 @@ _BATCH = 10_000
 class LogFollower:
     """Follows logs, which need not exist yet. It wakes at most once in `pause` seconds."""
 
-    def __init__(self, *paths: str, pause: float = 0.005, poll_seconds: float = POLL_SECONDS) -> None:
+    def __init__(
+        self,
+        *paths: str,
+        pause: float = 0.005,
+        poll_seconds: float = POLL_SECONDS,
+        on_problem: Callable[[str], object] = lambda problem: None,
+    ) -> None:
+        self._on_problem = on_problem  # when a log that was read can no longer be
         self.readers: dict[str, LogReader] = {}
         self._pause = pause
         self._poll_seconds = poll_seconds
@@ -66,11 +75,15 @@ class LogFollower:
     def _read_changed(self) -> list[LogEntry]:
         entries: list[LogEntry] = []
         for path in list(self._changed):
-            while more := self.readers[path].read():
+            reader = self.readers[path]
+            known = reader.problem
+            while more := reader.read():
                 entries += more
                 if len(entries) >= _BATCH:
                     return entries
             del self._changed[path]
+            if reader.problem and not known:
+                self._on_problem(reader.problem)
         return entries
 
     def _sleep(self, deadline: float) -> None:

@@ -17,7 +17,6 @@ MAX_LINE_BYTES = 8000
 MAX_GENERIC_BYTES = 950  # it shares 1,023 with the event's heading
 _RESOURCES = (("Cpus", "Cpus"), ("Disk", "Disk (KB)"), ("GPUs", "GPUs"), ("Memory", "Memory (MB)"))
 _TRANSFER_STAGES = {
-    "queued": "Entered queue to transfer {} files\n",
     "started": "Started transferring {} files\n",
     "finished": "Finished transferring {} files\n",
 }
@@ -161,10 +160,6 @@ def _execute(ad: ClassAd, *, host: str, slot: str | None = None, scratch: str | 
     return text
 
 
-def _executable_error(ad: ClassAd) -> str:
-    return "(0) Job file not executable.\n"
-
-
 def _evict(
     ad: ClassAd,
     *,
@@ -306,20 +301,15 @@ def _cluster_remove(ad: ClassAd, *, jobs: int, items: int | None = None, complet
     return f"Cluster removed\n\t{counts}\t{'Complete' if complete else 'Incomplete'}\n"
 
 
-def _file_transfer(
-    ad: ClassAd, *, direction: str, stage: str, host: str | None = None, queued_seconds: float | None = None
-) -> str:
-    """`direction` is "input" or "output"; `stage` is "queued", "started" or "finished"."""
+def _file_transfer(ad: ClassAd, *, direction: str, stage: str, host: str | None = None) -> str:
+    """`direction` is "input" or "output"; `stage` is "started" or "finished"."""
     text = _TRANSFER_STAGES[stage].format(_line(direction))
-    if queued_seconds is not None:
-        text += f"\tSeconds spent in queue: {queued_seconds:.0f}\n"
     return text + (f"\tTransferring to host: {_line(host)}\n" if host else "")
 
 
 _BODIES: dict[Event, Callable[..., str]] = {
     Event.SUBMIT: _submit,
     Event.EXECUTE: _execute,
-    Event.EXECUTABLE_ERROR: _executable_error,
     Event.EVICT: _evict,
     Event.TERMINATE: _terminate,
     Event.IMAGE_SIZE: _image_size,
@@ -345,7 +335,6 @@ _BODIES: dict[Event, Callable[..., str]] = {
 }
 _FAILURES = frozenset(
     (
-        Event.EXECUTABLE_ERROR,
         Event.EVICT,
         Event.TERMINATE,
         Event.SHADOW_EXCEPTION,

@@ -17,9 +17,8 @@ from urllib.parse import quote
 
 from kuntur.client.connection import Endpoint, Unreachable
 from kuntur.config import Config
-from kuntur.daemon import backup_lock, spool_format
+from kuntur.daemon import backup_lock, last_commit, ownership, spool_format
 from kuntur.errors import KunturError
-from kuntur.master import instance
 from kuntur.schedd.store import FILE_NAME as QUEUE
 from kuntur.starter import scratch
 from kuntur.transfer.worker.spool import FOLDER as FILES
@@ -30,7 +29,7 @@ SET_ASIDE_PREFIX = "replaced-"
 COPY_SECONDS = 3600.0
 LOCK_SECONDS = 30.0
 CHECKPOINT_TRIES = 100
-_NOT_STATE = (backup_lock.FILE_NAME, instance.LOCK_FILE)
+_NOT_STATE = (backup_lock.FILE_NAME, ownership.LOCK_FILE)
 
 
 class Snapshot(NamedTuple):
@@ -56,7 +55,7 @@ def snapshot_of(config: Config) -> Iterator[Snapshot]:
                 if name == FILES:
                     _link_jobs(f"{spool}/{name}", f"{staging}/{name}", jobs)
                 elif _is_plain_state(name):
-                    _link_tree(os.path.realpath(f"{spool}/{name}"), f"{staging}/{name}")
+                    link_tree(os.path.realpath(f"{spool}/{name}"), f"{staging}/{name}")
             yield Snapshot(staging, is_live, len(jobs), _count_history(f"{staging}/{QUEUE}"))
     except OSError as error:
         raise KunturError(
@@ -77,7 +76,7 @@ def _is_plain_state(name: str) -> bool:
         or name.startswith(SET_ASIDE_PREFIX)
         or name.partition(".")[0] == "history"  # the schedd writes it, and its address, anew
         or name.startswith(".schedd_address")
-        or name.endswith(".part")
+        or name.endswith((".part", last_commit.SUFFIX))  # which would be ahead of the queue's copy
     )
 
 
@@ -124,6 +123,8 @@ def _open(path: str, mode: str, vfs: str = "unix-excl") -> sqlite3.Connection:
 
 def _copy_database(source: str, copy: sqlite3.Connection) -> None:
     with closing(_open(source, "rw", "unix-excl" if source.endswith(QUEUE) else "unix")) as database:
+        if source.endswith(QUEUE):
+            last_commit.check_whole(database, source)
         # A backup would wait for a lock without end; this read waits for LOCK_SECONDS, and keeps it.
         database.execute("BEGIN")
         database.execute("SELECT count(*) FROM sqlite_master").fetchall()
@@ -152,11 +153,11 @@ def _link_job(source: str, copy: str) -> None:
     os.mkdir(copy)
     for name in os.listdir(source):
         if not name.endswith(".part") and not name.startswith("checkpoint."):
-            _link_tree(f"{source}/{name}", f"{copy}/{name}")
+            link_tree(f"{source}/{name}", f"{copy}/{name}")
     for _ in range(CHECKPOINT_TRIES):
         if (latest := latest_checkpoint(source)) is None:
             break
-        _link_tree(latest, linked := f"{copy}/{os.path.basename(latest)}")
+        link_tree(latest, linked := f"{copy}/{os.path.basename(latest)}")
         if latest_checkpoint(source) == latest:
             break
         discard(linked)
@@ -169,7 +170,7 @@ def _link_job(source: str, copy: str) -> None:
     _copy_rights(source, copy)
 
 
-def _link_tree(source: str, copy: str) -> None:
+def link_tree(source: str, copy: str) -> None:
     """What vanishes meanwhile was a draft, or a checkpoint that has been replaced."""
     pending, folders = [(source, copy)], []
     while pending:
