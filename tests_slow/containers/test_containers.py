@@ -82,6 +82,12 @@ def test_a_job_sees_the_image_its_folders_and_its_exact_words_but_not_the_host(c
     assert ended.exit_code == 6 and "ProcId = 0" in claim.lines("copy")
 
 
+def test_tmpdir_is_short_inside_too_and_is_the_scratch_folder(claim, image):
+    ended = claim.run("echo $TMPDIR; cat /bin/sh > $TMPDIR/copy; cat $TMPDIR/.job.ad", ContainerImage=image)
+    assert ended.exit_code == 0 and len(claim.lines()[0]) < 64 and "ProcId = 0" in claim.lines()
+    assert int(ended.attributes["DiskUsage"]) >= os.path.getsize("/bin/sh") // 1024
+
+
 def test_set_up_and_clean_up_run_inside_too(claim, image):
     claim.script("setup", 'echo "FOUND=$(cat /flavour)" > $KUNTUR_ENV')
     around = {"SetupCommand": "setup", "CleanupCommand": "cat /flavour", "CleanupOut": "job.out"}
