@@ -46,8 +46,9 @@ def test_the_environment_is_the_jobs_and_htcondors_but_not_the_daemons(claim):
     claim.run("env", Environment="MKL_NUM_THREADS=7 TMPDIR=/elsewhere TOOLS=$$(CondorScratchDir)/tools")
     seen = variables(claim)
     scratch = seen["_CONDOR_SCRATCH_DIR"]
-    assert Path(scratch).parent.resolve() == claim.machine.execute
-    assert (seen["TMPDIR"], seen["TOOLS"], seen["PWD"]) == (scratch, f"{scratch}/tools", str(claim.work))
+    assert Path(scratch).parent == claim.machine.execute
+    assert (seen["TOOLS"], seen["PWD"]) == (f"{scratch}/tools", str(claim.work))
+    assert os.path.realpath(seen["TMPDIR"]) == scratch
     assert (seen["OMP_NUM_THREADS"], seen["MKL_NUM_THREADS"], seen["_CONDOR_SLOT"]) == ("2", "7", "slot1_3")
     assert not {"PYTEST_VERSION", "CUDA_VISIBLE_DEVICES"} & seen.keys()
 

@@ -22,7 +22,7 @@ from kuntur.federation.backends.interface import GridJob, Unavailable
 pytestmark = [pytest.mark.usefixtures("sealed"), pytest.mark.timeout(600)]
 
 IMAGE = "ami-12c6146b"
-JOB = "shell = realpath $_CONDOR_SCRATCH_DIR\noutput = out\nlog = job.log\nrequest_memory = 16\nqueue"
+JOB = "shell = echo $_CONDOR_SCRATCH_DIR\noutput = out\nlog = job.log\nrequest_memory = 16\nqueue"
 
 
 class Cloud:

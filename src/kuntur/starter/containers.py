@@ -30,8 +30,7 @@ def image_of(run: Run) -> str:
 
 
 def scratch_inside(run: Run) -> str:
-    target = run.job.get_str("ContainerTargetDir", "") if image_of(run) else ""
-    return target or run.short_scratch or run.scratch
+    return (run.job.get_str("ContainerTargetDir", "") if image_of(run) else "") or run.scratch
 
 
 def own_variables(program: str, folder: str) -> dict[str, str]:
@@ -60,6 +59,8 @@ def wrap(run: Run, words: list[str], variables: dict[str, str]) -> tuple[list[st
         program, program_mounts = _place_program(run, words[0])
     flags += [*ISOLATION, "--workdir", own, "--home", f"{run.scratch}:{inside}"]
     flags += mount(run.scratch, inside)  # again, since the container's /tmp hides a home that lies below it
+    if inside == run.scratch != run.short_scratch:
+        flags += mount(run.scratch, run.short_scratch)  # for TMPDIR
     flags += ["--pwd", inside] if run.sandbox else [*mount(run.folder, run.folder), "--pwd", run.folder]
     flags += program_mounts + _site_binds(run) + run.settings.container_flags
     if assigned_gpus(run.slot):

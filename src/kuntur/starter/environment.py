@@ -42,7 +42,8 @@ def job_variables(run: Run, defaults: dict[str, str], scratch: str) -> dict[str,
     if run.at_access_point:
         variables |= {name: os.environ[name] for name in _FINDING_THE_POOL if name in os.environ}
     variables |= job_environment(run.job)
-    variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = scratch + run.temporary
+    temporary = (run.short_scratch if scratch == run.scratch else scratch) + run.temporary
+    variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = temporary
     variables |= run.exported
     variables["_CONDOR_SCRATCH_DIR"] = scratch
     variables["_CONDOR_JOB_IWD"] = variables["PWD"] = scratch if run.folder == run.scratch else run.folder

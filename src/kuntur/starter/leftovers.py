@@ -16,7 +16,7 @@ import zlib
 
 from kuntur.starter.processes import Process, all_pids, describe, is_running, read_proc, send_signal
 from kuntur.starter.scratch import cache_name, remove_tree, scratch_pattern
-from kuntur.starter.short_path import is_too_long, sweep_links
+from kuntur.starter.short_path import sweep_links
 
 _RLIMIT_LOCKS = 10
 _PATIENCE_SECONDS = 5.0
@@ -64,8 +64,7 @@ def _marked(mark: int) -> list[Process]:
 
 def sweep_folders(execute: str, starter_pid: int | None = None) -> list[str]:
     """Remove one starter's scratch folders, or those of all and the cache of inputs, and nothing else."""
-    if is_too_long(execute):
-        sweep_links()
+    sweep_links(execute)
     complaints = []
     scratch = re.compile(scratch_pattern(starter_pid))
     try:

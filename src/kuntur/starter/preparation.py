@@ -11,6 +11,7 @@ from kuntur.starter.claim import Claim
 from kuntur.starter.environment import JOB_AD_FILE, MACHINE_AD_FILE
 from kuntur.starter.log import write_log
 from kuntur.starter.run import Failed, Run
+from kuntur.starter.short_path import LONGEST_TMPDIR_BYTES
 
 TEMPORARY_FOLDER = "_condor_tmp"
 
@@ -31,7 +32,7 @@ def make_scratch(run: Run, claim: Claim) -> None:
 
 def set_temporary_files_apart(run: Run) -> None:
     """Where the pool chose to transfer, new folders go home, and temporary ones are not to."""
-    if run.job.get_str("ShouldTransferFiles", "").upper() != "YES" and "TransferOutput" not in run.job:
+    if _may_bring_folders_home(run):
         run.temporary = f"/{TEMPORARY_FOLDER}"
         try:
             with run.account:
@@ -40,12 +41,19 @@ def set_temporary_files_apart(run: Run) -> None:
             raise _cannot_prepare(run, error) from None
 
 
+def _may_bring_folders_home(run: Run) -> bool:
+    return run.job.get_str("ShouldTransferFiles", "").upper() != "YES" and "TransferOutput" not in run.job
+
+
 def _cannot_prepare(run: Run, error: OSError) -> Failed:
     reason = f"cannot prepare the scratch folder {run.scratch or error.filename}: {error.strerror}"
     return Failed("machine", reason, HoldCode.INPUT_TRANSFER, error.errno or 0, retry=True)
 
 
 def _shorten(run: Run, claim: Claim) -> str:
+    longest = f"{run.scratch}/{TEMPORARY_FOLDER}" if _may_bring_folders_home(run) else run.scratch
+    if len(os.fsencode(longest)) <= LONGEST_TMPDIR_BYTES:
+        return run.scratch
     try:
         return claim.short_path.to(run.scratch)
     except OSError as error:

@@ -1,7 +1,7 @@
 """A short path to scratch folders, for an execute folder that lies deep.
 
-A Unix socket's path holds 107 bytes, and Python's multiprocessing puts 32 after TMPDIR. So such a job is
-given /tmp/kuntur.XXXXXXXX/x/dir_..., where x is a link to the execute folder. The link is not the last part
+A Unix socket's path holds 107 bytes, and Python's multiprocessing puts 32 after TMPDIR. So a longer TMPDIR
+becomes /tmp/kuntur.XXXXXXXX/x/dir_..., where x is a link to the execute folder. The link is not the last part
 of the path, since `find`, `du` and `tar` would not follow it there.
 """
 
@@ -11,29 +11,24 @@ import fcntl
 import os
 from contextlib import suppress
 
-LONGEST_EXECUTE_BYTES = 36  # the scratch folder's name and /_condor_tmp take up to 39 more
+LONGEST_TMPDIR_BYTES = 107 - 32
 
+_MOST_ADDED_BYTES = 48  # to the execute folder, by a scratch folder's name and /_condor_tmp
 _PARENT = "/tmp"  # the daemon's own TMPDIR may be long too
 _PREFIX = "kuntur."
 _LINK = "x"
-
-
-def is_too_long(execute: str) -> bool:
-    return len(os.fsencode(execute)) > LONGEST_EXECUTE_BYTES
 
 
 class ShortPath:
     """A starter's link. Its folder is locked while in use, which systemd-tmpfiles respects too."""
 
     def __init__(self, execute: str) -> None:
-        self._execute = execute if is_too_long(execute) else ""
+        self._execute = execute
         self._folder = ""
         self._lock = -1
 
     def to(self, scratch: str) -> str:
         """Raises OSError if /tmp takes no link."""
-        if not self._execute:
-            return scratch
         if not self._is_intact():
             self.close()
             self._make()
@@ -69,8 +64,10 @@ class ShortPath:
             raise
 
 
-def sweep_links() -> None:
+def sweep_links(execute: str) -> None:
     """Remove those of this account's starters that have died."""
+    if len(os.fsencode(execute)) + _MOST_ADDED_BYTES <= LONGEST_TMPDIR_BYTES:
+        return
     with suppress(OSError), os.scandir(_PARENT) as entries:
         for entry in entries:
             with suppress(OSError):
