@@ -21,9 +21,9 @@ def shortage(folder: str, *, try_writing: bool) -> str:
         floor = min(_FLOOR_BYTES // (disk.f_frsize or 1), disk.f_blocks // _SMALL_DISK_DIVISOR)
         if disk.f_bavail < floor:
             return f"{os.strerror(errno.ENOSPC)} ({disk.f_bavail * disk.f_frsize >> 10} KiB free)"
-        if disk.f_favail < min(_FLOOR_INODES, disk.f_files // 4):
+        if 0 < disk.f_favail < min(_FLOOR_INODES, disk.f_files // 4):
             return f"{os.strerror(errno.ENOSPC)} ({disk.f_favail} inodes free)"
-        if try_writing:
+        if try_writing or (disk.f_files and not disk.f_favail):  # not all that say none mean it
             with open(f"{folder}/_condor_trial_{os.urandom(4).hex()}", "xb") as trial:
                 os.unlink(trial.name)
                 trial.write(os.urandom(_TRIAL_BYTES))  # zeros take no room where files are compressed

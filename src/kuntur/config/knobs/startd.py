@@ -45,7 +45,7 @@ KNOBS: tuple[Knob, ...] = (
         None,
         "Expressions advertised as <Name>Value, with <Name>Time of its change",
     ),
-    ("UPDATE_INTERVAL", "float", "300", "Seconds between refreshes of load, idle time and free disk"),
+    ("UPDATE_INTERVAL", "float", "300", "Seconds between refreshes of load and idle time"),
     ("CONSOLE_DEVICES", "list", "mouse, console", "Files under /dev whose use counts for ConsoleIdle"),
     # Policy
     ("START", "expr", "True", "Whether the slot takes the job"),
