@@ -8,6 +8,7 @@ import time
 
 from kuntur.cli import pool_settings
 from kuntur.cli.backups import archive
+from kuntur.cli.backups.salvage import salvage, skip_used_ids
 from kuntur.cli.backups.snapshot import SET_ASIDE_PREFIX, discard, give
 from kuntur.cli.command import Arguments, warn
 from kuntur.cli.views.output import printable
@@ -21,10 +22,12 @@ from kuntur.schedd.store import FILE_NAME as QUEUE
 
 USAGE = """
 Usage: kuntur restore [--replace] [--system] [--take-over] FILE
+       kuntur restore --salvage [--system]
 
 Put what `kuntur backup` wrote into this machine's SPOOL. The daemons here must be stopped.
 
     --replace     if SPOOL is not empty, first move what it holds into SPOOL/replaced-TIME
+    --salvage     with no backup: go on with what is left of a queue that has lost its last commits
     --system      as root: into the pool for all users of this host, as with `kuntur up --system`
     --take-over   use a configuration and folders that are, or may be, a stopped HTCondor's
 """
@@ -33,7 +36,7 @@ _STAYING = (ownership.LOCK_FILE, backup_lock.FILE_NAME, _UNPACKING, spool_format
 
 
 def run(arguments: Arguments) -> int:
-    files, replace, system, take_over = [], False, False, False
+    files, replace, system, take_over, salvages = [], False, False, False, False
     while arguments.advance():
         if not arguments.is_flag:
             files.append(arguments.word)
@@ -43,15 +46,24 @@ def run(arguments: Arguments) -> int:
             system = True
         elif arguments.flag("take-over", 3):
             take_over = True
+        elif arguments.flag("salvage", 3):
+            salvages = True
         else:
             raise arguments.unknown()
+    if salvages:
+        if files or replace:
+            raise KunturError("--salvage takes no backup", remedy="Give either --salvage or a backup's file.")
+        config = pool_settings.chosen_config(system=system, take_over=take_over)
+        _check_stopped(config, "SCHEDD")
+        print(salvage(os.path.abspath(config.require("SPOOL"))))
+        return 0
     if len(files) != 1:
         raise KunturError("name one backup", remedy="For example: kuntur restore pool.tar.gz")
     if not os.path.exists(files[0]):
         raise KunturError("there is no such file", file=files[0], remedy="Name one from `kuntur backup`.")
     config = pool_settings.chosen_config(system=system, take_over=take_over)
     spool = os.path.abspath(config.require("SPOOL"))
-    _check_stopped(config)
+    _check_stopped(config, "MASTER", "SCHEDD", "NEGOTIATOR")
     ownership.check_folders(config)
     _check_empty(spool, replace)
     os.makedirs(spool, exist_ok=True)
@@ -71,8 +83,8 @@ def run(arguments: Arguments) -> int:
     return 0
 
 
-def _check_stopped(config: Config) -> None:
-    for subsystem in ("MASTER", "SCHEDD", "NEGOTIATOR"):
+def _check_stopped(config: Config, *subsystems: str) -> None:
+    for subsystem in subsystems:
         try:
             Endpoint(config, subsystem).call("ping")
         except Unreachable:
@@ -111,6 +123,7 @@ def _restore(path: str, spool: str) -> archive.Manifest:
         give(unpacked, os.stat(spool))
         manifest = archive.unpack(path, unpacked)
         spool_format.check_format(unpacked)
+        skip_used_ids(unpacked, spool, was_live=manifest.live)
         os.makedirs(arriving, exist_ok=True)
         sync_folder(spool)
         if (old := _contents(spool)) and old != [spool_format.FILE_NAME]:
