@@ -148,3 +148,14 @@ def test_a_batch_system_whose_commands_are_missing_only_delays_its_jobs(trip, tm
 def test_other_batch_systems_and_ssh_are_refused_by_name(trip, resource):
     with pytest.raises(KunturError, match=resource.split()[-1]):
         open_backend(trip.config, resource)
+
+
+def test_a_job_gets_the_stack_that_a_starter_would_give(trip, tmp_path):
+    job = trip.job(f"ulimit -S -s >{tmp_path}/limits; ulimit -H -s >>{tmp_path}/limits")
+    assert trip.run(job) == 0
+    soft, hard = (tmp_path / "limits").read_text().split()
+    assert soft == hard
+    trip.parcel.remove()
+    job.ad["StackSize"] = str(1 << 20)
+    assert trip.run(job) == 0
+    assert (tmp_path / "limits").read_text().split() == ["1024", hard]

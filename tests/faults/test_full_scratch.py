@@ -15,7 +15,7 @@ echo whole
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
-    pool = ConfinedPool(tmp_path_factory.mktemp("scratch"), KNOBS)
+    pool = ConfinedPool(tmp_path_factory.mktemp("scratch"), f"{KNOBS}LOCAL_UNIV_EXECUTE = $(EXECUTE)\n")
     try:
         pool.make_small(pool.home / "execute", "nr_inodes=200")
         pool.start()
@@ -65,3 +65,18 @@ def test_inputs_wait_for_room_that_was_taken_after_the_slot_was_advertised(pool)
     completes(pool, running.cluster)
     os.unlink(ballast)
     completes(pool, cluster)
+
+
+def test_temporary_files_stay_behind_when_the_pool_chose_to_transfer(pool, tmp_path):
+    script = pool.write("litter.sh", '#!/bin/sh\nmktemp; touch "$(mktemp -d)/litter" result\n')
+    commands = f'executable = {script}\ninitialdir = {tmp_path}\ntransfer_output_remaps = "result = kept"'
+    completes(pool, pool.submit(f"{commands}\nrequest_disk = 100\nqueue"))
+    assert os.listdir(tmp_path) == ["kept"]
+
+
+def test_the_schedds_own_jobs_leave_the_startds_alone_in_a_folder_that_both_use(pool):
+    running = Waiter(pool).running()
+    completes(pool, pool.submit("universe = local\nexecutable = /bin/true\nqueue"))
+    running.let_go()
+    completes(pool, running.cluster)
+    assert running.starts() == 1
