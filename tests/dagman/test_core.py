@@ -104,6 +104,16 @@ def test_a_factory_that_is_removed_between_two_of_its_jobs_fails_its_node():
     assert flow.core.ledger.failed[0].detail.endswith("was removed before it was made")
 
 
+def test_a_node_is_judged_by_the_success_exit_code_of_its_job():
+    flow = Flow("A B C", "SCRIPT POST C post $RETURN")
+    flow.accept()
+    for cluster, code in enumerate((3, 0, 3), 1):
+        ended = format_event(Event.TERMINATE, cluster, 0, 0, ClassAd({"ExitCode": str(code)}))
+        flow._log(ended.removesuffix("...\n") + "\tSuccessExitCode 3\n...\n")
+    assert [run.node.name for run in flow.core.ledger.failed] == ["B"]
+    assert [order.words for order in flow.next(RunScript)] == [["post", "3"]]
+
+
 def test_a_chain_of_noop_nodes_may_be_longer_than_the_stack():
     chain = "".join(f"JOB n{at} a.sub NOOP\nPARENT n{at} CHILD n{at + 1}\n" for at in range(5000))
     assert Flow("n5000", chain).accept() == ["n5000"]

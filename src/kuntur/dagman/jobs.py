@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kuntur.dagman import notes
-from kuntur.dagman.states import JOB_REMOVED, DagStatus, State, describe_exit
+from kuntur.dagman.states import JOB_REMOVED, ZERO_IS_NO_SUCCESS, DagStatus, State, describe_exit
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import Status
 
@@ -34,6 +34,7 @@ _EVENTS: dict[int, tuple[str, Status | None]] = {
     Event.CLUSTER_REMOVE: ("CLUSTER_REMOVE", None),
 }
 _FACTORY_SIZE = re.compile(r"Materialized (\d{1,10}) jobs .*\tComplete")
+_SUCCESS_CODE = re.compile(r"\n\tSuccessExitCode (\d{1,10})\b")
 
 
 class Jobs:
@@ -99,7 +100,9 @@ class Jobs:
         elif status is Status.COMPLETED:
             value = entry.exit_code if entry.exit_signal is None else -entry.exit_signal
             if value is not None:
-                self._on_exit(run, job, value)
+                # A POST script is given the status as it is, and decides for itself.
+                given = None if "POST" in run.node.scripts else _SUCCESS_CODE.search(entry.text)
+                self._on_exit(run, job, value, int(given[1]) if given else 0)
         elif status is Status.REMOVED:
             if (entry.reason or "").startswith(
                 self._own_removal
@@ -124,15 +127,15 @@ class Jobs:
         else:
             jobs[job] = status
 
-    def _on_exit(self, run: NodeRun, job: tuple[int, int], value: int) -> None:
+    def _on_exit(self, run: NodeRun, job: tuple[int, int], value: int, success: int) -> None:
         self._set(run, job, Status.COMPLETED)
-        self.succeeded += not value
+        self.succeeded += value == success
         codes = run.attempt.exit_codes
         codes[value] = codes.get(value, 0) + 1
-        outcome = describe_exit(value) if value else "completed successfully"
+        outcome = "completed successfully" if value == success else describe_exit(value)
         self._ledger.lines.append(f"Node {run.node.name} job proc ({job[0]}.{job[1]}.0) {outcome}.")
-        if value:
-            self._blame(run, job, value, outcome)
+        if value != success:
+            self._blame(run, job, value or ZERO_IS_NO_SUCCESS, outcome)
 
     def _on_removed(self, run: NodeRun, job: tuple[int, int], outcome: str) -> None:
         self._set(run, job, Status.REMOVED)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # What $RETURN holds where no job gave a status.
 SUBMIT_FAILED, JOB_REMOVED, JOB_SKIPPED = -1001, -1002, -1004
+ZERO_IS_NO_SUCCESS = -1005  # the job exited with 0, and has another success_exit_code
 NO_PRE_SCRIPT = -1
 
 

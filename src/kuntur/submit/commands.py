@@ -133,8 +133,8 @@ accounting_group_user AcctGroupUser | AcctGroupUser | string | | The name charge
 nice_user NiceUser | AcctGroup | bool | false | Run only on what no one else wants.
 concurrency_limits ConcurrencyLimits | ConcurrencyLimits | list | | Pool-wide limits that the job counts against, as NAME or NAME:WEIGHT.
 concurrency_limits_expr | ConcurrencyLimits | expr | | An expression that gives that list.
-max_materialize JobMaterializeLimit | JobMaterializeLimit | int | | Keep at most this many of the cluster's jobs in the queue.
-max_idle materialize_max_idle JobMaterializeMaxIdle | JobMaterializeMaxIdle | int | | Keep at most this many of them idle or held.
+max_materialize JobMaterializeLimit | JobMaterializeLimit | int | | Keep at most this many of the cluster's jobs in the queue, besides those held on request.
+max_idle materialize_max_idle JobMaterializeMaxIdle | JobMaterializeMaxIdle | int | | Keep at most this many of them idle or held, besides those held on request.
 deferral_time DeferralTime | DeferralTime | expr | | When to start, in seconds since 1970.
 deferral_window cron_window DeferralWindow CronWindow | DeferralWindow | expr | 0 | Seconds by which that start may be late.
 deferral_prep_time cron_prep_time DeferralPrepTime CronPrepTime | DeferralPrepTime | expr | 300 | Seconds ahead of that start that the job may take a slot.
