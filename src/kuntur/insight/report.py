@@ -48,9 +48,10 @@ def report(schedd: Schedd, cluster: int) -> dict[str, Any]:
         tally.add(job)
     about, summary = job_row(first, tally.now), tally.summary()
     summary["examined"] = summary["total"]
-    if (
-        row and not is_dag
-    ):  # these have the jobs that are yet to be made, and those that the history has dropped
+    # The jobs that are yet to be made count too, and so do those that the history has dropped.
+    if is_dag:
+        summary["total"] = max(summary["total"], first.get_int("DAG_JobsSubmitted", 0))
+    elif row:
         summary |= {"total": row["size"], "counts": row["counts"]}
     return {"id": cluster, "name": about["name"], "owner": about["owner"]} | summary
 

@@ -136,7 +136,7 @@ class Overview:
 
     async def _count_exactly(self, rows: list[dict[str, Any]]) -> None:
         """A batch that is one cluster has counts that do not depend on the history."""
-        by_id = {row["id"]: row for row in rows if "ClusterId" in ClassAd(row["ad"])}
+        by_id = {row["id"]: row for row in rows if "ClusterId" in ClassAd(row["ad"]) or not row["queued"]}
         for found in await cluster_counts(self._queue, self._committer, [*by_id]):
             found["counts"]["idle"] -= found["unmade_idle"]
             by_id[found["id"]] |= {"counts": found["counts"], "unborn": found["unmade_idle"]}
