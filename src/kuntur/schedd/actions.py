@@ -27,7 +27,7 @@ from kuntur.schedd.records import note_hold, note_release
 from kuntur.schedd.selection import Selection, SelectionRequest
 from kuntur.schedd.shadows import Shadows
 from kuntur.schedd.unmade import Range
-from kuntur.schedd.unmade_selection import RANGES_PER_STEP, Group, UnmadeSelection
+from kuntur.schedd.unmade_selection import RANGES_PER_STEP, Effect, UnmadeSelection
 from kuntur.submit.edits import CommandEdit
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.runs import Cause, Edit, Pause
@@ -44,6 +44,7 @@ READ_BY_ACTIONS: dict[str, tuple[str, ...]] = {
     "release": ("JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
 }
 DONE, ALREADY, WRONG_STATUS, DENIED = "done", "already", "wrong_status", "denied"
+HELD = f"{Status.HELD:d}"
 Fates = dict[str, str] | None
 Steps = Generator[None, None, None]
 
@@ -118,7 +119,6 @@ class _Action:
     tally: Counter[str] = field(default_factory=Counter)
     fates: Fates = None
     records: int = 0  # of unmade jobs that it has removed
-    last_changes: AdText = field(default_factory=dict)  # so that ranges share what is equal
 
     def count(self, cluster: Cluster, part: Range, outcome: str) -> None:
         self.tally[outcome] += part.size
@@ -257,7 +257,7 @@ class Actions:
                     if allowed and action.remove_unmade:
                         yield from _remove_unmade(action, cluster, [part for part, _ in groups])
                     else:
-                        self._change_unmade(action, cluster, groups, allowed)
+                        self._change_unmade(action, cluster, groups)
                     cursors[token] = reached
                     self._queue.wake_factory(cluster)
                     yield
@@ -266,8 +266,10 @@ class Actions:
                 self._queue.wake_factory(cluster)
 
     def _select_unmade(self, action: _Action, cluster: Cluster) -> UnmadeSelection | None:
-        chosen = UnmadeSelection(self._factories, cluster, action.selection, action.reads)
-        if not (action.reaches_unmade and action.may_change(cluster)):
+        allowed = action.may_change(cluster)
+        act, reads = (action.on_stand_in, action.reads) if allowed else (lambda _: DENIED, ())
+        chosen = UnmadeSelection(self._factories, cluster, action.selection, act, reads)
+        if not (allowed and action.reaches_unmade):
             return None if chosen.judges_singly_more_than(MAX_JUDGED_ONLY_TO_COUNT) else chosen
         if chosen.judges_singly_more_than(MAX_JUDGED_SINGLY):
             raise KunturError(
@@ -278,17 +280,15 @@ class Actions:
             )
         return chosen
 
-    def _change_unmade(self, action: _Action, cluster: Cluster, groups: list[Group], allowed: bool) -> None:
-        for part, job in groups:
-            outcome = action.on_stand_in(job) if allowed else DENIED
+    def _change_unmade(self, action: _Action, cluster: Cluster, chosen: list[tuple[Range, Effect]]) -> None:
+        changed = []
+        for part, (outcome, changes) in chosen:
             action.count(cluster, part, outcome)
-            if (changes := job.ad.texts(inherited=False)) != part.changes:
-                if changes != action.last_changes:
-                    action.last_changes = changes
-                # A typical stand-in's own status need not be the others'.
-                is_held = job.status == Status.HELD if "JobStatus" in changes else part.is_held
-                changed = part._replace(is_held=is_held, changes=action.last_changes)
-                self._queue.change_unmade(cluster, changed)
+            if changes != part.changes:
+                is_held = changes["JobStatus"] == HELD if "JobStatus" in changes else part.is_held
+                changed.append(Range(part.start, part.stop, is_held, changes))
+        if changed:
+            self._queue.change_unmade(cluster, changed)
 
     def _act(self, job: Job, request: ActRequest, reason: str, now: Now) -> str:
         action, status, lifecycle = request.action, job.status, self._lifecycle

@@ -118,7 +118,7 @@ class Factories:
         job = _changed(job, part)
         if job.status == Status.HELD and not part.is_held:
             stop = part.stop if self.agree_on(cluster, part, ["JobStatus"]) else part.start + 1
-            self._queue.change_unmade(cluster, part._replace(stop=stop, is_held=True))
+            self._queue.change_unmade(cluster, [part._replace(stop=stop, is_held=True)])
             return
         self._enqueue(job, part.start + 1, now)
         if problem:

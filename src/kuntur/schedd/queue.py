@@ -84,7 +84,7 @@ class Queue:
         if not unmade.size:
             cluster.unmade = None
 
-    def change_unmade(self, cluster: Cluster, changed: Range) -> None:
+    def change_unmade(self, cluster: Cluster, changed: list[Range]) -> None:
         assert cluster.unmade is not None
         cluster.unmade.put(changed)
         self._touched_unmade[cluster.id] = cluster.unmade

@@ -62,8 +62,19 @@ class Unmade:
         self._no_idle_before = self.ranges[index].start
         return self.ranges[index]
 
-    def put(self, changed: Range) -> None:
-        self._replace(changed.start, changed.stop, [changed])
+    def put(self, changed: list[Range]) -> None:
+        """They are in order, and each lies within one of the present ranges."""
+        start, stop = changed[0].start, changed[-1].stop
+        first, last = (bisect_right(self.ranges, proc, key=_STOP) for proc in (start, stop - 1))
+        middle, pending = [], changed[::-1]
+        for old in self.ranges[first : last + 1]:
+            rest = old.part(start, stop)
+            while pending and pending[-1].start < rest.stop:
+                new = pending.pop()
+                middle += [rest.part(0, new.start), new]
+                rest = rest.part(new.stop, stop)
+            middle.append(rest)
+        self._replace(start, stop, [each for each in middle if each.size])
 
     def drop(self, start: int, stop: int) -> None:
         self._replace(start, stop, [])
@@ -84,7 +95,7 @@ class Unmade:
             self.held += sign * sum(each.size for each in ranges if each.is_held)
         was, now = {each.stop: each for each in old}, {each.stop: each for each in new}
         self._unsaved |= {key: now.get(key) for key in was | now if was.get(key) != now.get(key)}
-        if middle and not middle[0].is_held:
+        if not all(each.is_held for each in middle):
             self._no_idle_before = min(self._no_idle_before, start)
 
 
