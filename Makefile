@@ -4,6 +4,9 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Without compiled files, every command would compile its sources at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
+# More workers than cores, since tests of live pools spend most of their time waiting.
+PARALLEL := -n 8 --dist loadgroup --no-loadscope-reorder
+
 # docs/testing.md says what each target does and needs.
 .PHONY: demo test test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
@@ -12,7 +15,7 @@ demo: $(VENV)/.installed
 	@python examples/pi/estimate.py
 
 test: $(VENV)/.installed-dev
-	pytest -n 4 --dist loadfile --no-loadscope-reorder
+	pytest $(PARALLEL)
 
 test-hosts: $(VENV)/.installed-dev
 	pytest tests_slow/hosts
@@ -21,7 +24,7 @@ test-browser: $(VENV)/.installed-dev
 	pytest tests_slow/browser
 
 test-tls: $(VENV)/.installed-dev
-	_CONDOR_USE_LOCAL_SOCKETS=false pytest -n 4 --dist loadfile --no-loadscope-reorder tests/scenarios
+	_CONDOR_USE_LOCAL_SOCKETS=false pytest $(PARALLEL) --no-forkserver tests/scenarios
 
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install

@@ -1,7 +1,19 @@
 import os
 import sys
+from itertools import chain
 
+import forkserver
 import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-forkserver", action="store_true", help="start every command as a shell would")
+
+
+def pytest_configure(config):
+    forkserver.enabled = not config.getoption("--no-forkserver")
+    # Tests reach no public site, and aiohttp takes a tenth of a second to load these in every daemon.
+    os.environ["SSL_CERT_FILE"] = os.devnull
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,6 +27,11 @@ def own_commands_and_no_real_pool(tmp_path_factory):
         yield
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The scenario files are the longest, so they must not be the last to start."""
+    """Tests that share a pool go to one worker. The scenarios are the longest, so they start first."""
     items.sort(key=lambda item: item.path.parent.name != "scenarios")
+    for item in items:
+        fixtures = chain.from_iterable(item._fixtureinfo.name2fixturedefs.values())
+        if any(fixture.scope == "module" for fixture in fixtures):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))

@@ -40,7 +40,11 @@ def normalise(raw: bytes, folder: str) -> str:
     return re.sub(r"(?m)^( ?#.*?)[ \t]+$", r"\1", text)
 
 
-def run(case: dict) -> tuple[dict | None, str]:
+def launch(command, **options):
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, **options)
+
+
+def run(case: dict, launch=launch) -> tuple[dict | None, str]:
     """What the command did, and what is wrong with it whatever the expectation (or "")."""
     with tempfile.TemporaryDirectory() as made:
         folder = os.path.realpath(made)
@@ -53,12 +57,10 @@ def run(case: dict) -> tuple[dict | None, str]:
         extra = {"CONDOR_CONFIG": "<DIR>/condor_config", "LC_ALL": "C", **case.get("env", {})}
         env.update({name: value.replace("<DIR>", folder) for name, value in extra.items()})
         try:
-            done = subprocess.run(
+            done = launch(
                 [COMMAND, *(word.replace("<DIR>", folder) for word in case["args"])],
                 cwd=folder,
                 env=env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
                 timeout=TIMEOUT,
             )
         except (subprocess.TimeoutExpired, OSError) as problem:

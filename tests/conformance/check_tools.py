@@ -134,7 +134,11 @@ def parse_jobs(text, case):
     return jobs
 
 
-def run(case, folder):
+def launch(command, **options):
+    return subprocess.run(command, capture_output=True, **options)
+
+
+def run(case, folder, launch=launch):
     """Run the case and return what happened, in the shape of an expectation."""
     work = folder / "work"
     work.mkdir()
@@ -156,7 +160,7 @@ def run(case, folder):
     command[0] = os.path.abspath(shutil.which(command[0]))
     stdin = place(case.get("stdin", "")).encode()
     try:
-        done = subprocess.run(command, cwd=work, env=env, input=stdin, capture_output=True, timeout=20)
+        done = launch(command, cwd=work, env=env, input=stdin, timeout=20)
     except (subprocess.TimeoutExpired, OSError) as error:
         return {"broken": str(error)}
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forkserver
 import pytest
 from pool import free_port, until
 
@@ -42,7 +43,7 @@ class Central:
         self.daemons.pop(name).communicate()
 
     def run(self, *words):
-        return subprocess.run([USERPRIO, *words], env=self.env, capture_output=True, text=True)
+        return forkserver.run([USERPRIO, *words], env=self.env, text=True)
 
     def out(self, *words):
         done = self.run(*words)

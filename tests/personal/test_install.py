@@ -34,7 +34,16 @@ def test_an_installed_copy_runs_a_job(tmp_path, source):
     call(sys.executable, "-m", "venv", "--without-pip", environment)
     (packages,) = environment.glob("lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    call(environment / "bin/python", "-m", "pip", "install", *OFFLINE, "--ignore-installed", wanted)
+    call(
+        environment / "bin/python",
+        "-m",
+        "pip",
+        "install",
+        *OFFLINE,
+        "--ignore-installed",
+        "--no-compile",
+        wanted,
+    )
     shutil.rmtree(project)
 
     user = User(tmp_path, environment / "bin")

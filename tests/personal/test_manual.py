@@ -11,6 +11,7 @@ from seeing.served import fetch, serving
 ROOT = Path(__file__).parents[2]
 # The first is what runs these tests, and test_install.py does the second without an index.
 ELSEWHERE = ("make test", "pip install .")
+DEMO = ["200/200 done", r"200 job\(s\) succeeded", r"(?m)^pi is about 3\.14\d+ .* from 200 jobs"]
 
 
 def commands_of(page):
@@ -30,7 +31,7 @@ def output_of(user, command):
 @pytest.mark.parametrize(
     ("page", "expected"),
     [
-        ("README.md", ["pi is about 3.14", "hello", "<title>Kuntur"]),
+        ("README.md", [*DEMO, "hello", "<title>Kuntur"]),
         ("docs/first-steps.md", ["hello", "All jobs done."]),
     ],
 )
@@ -39,5 +40,5 @@ def test_the_commands_of_the_page_work(user, page, expected):
     shutil.copy(ROOT / "Makefile", user.folder)
     user.env.pop("MAKEFLAGS", None)
     said = "\n".join(output_of(user, command) for command in commands_of(page))
-    assert [words for words in expected if words not in said] == []
+    assert [pattern for pattern in expected if not re.search(pattern, said)] == [] and "\x1b" not in said
     assert user.processes() == {}

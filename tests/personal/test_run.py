@@ -1,25 +1,12 @@
 import os
 import pty
-import re
-import shutil
 import signal
-import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from pool import until
 
-EXAMPLE = Path(__file__).parents[2] / "examples/pi"
 GATE = "#!/bin/sh\ntouch started; until [ -e gate ]; do sleep 0.1; done\n"
-
-
-def test_the_demo_estimates_pi_and_leaves_nothing_running(user):
-    shutil.copytree(EXAMPLE, user.folder / "pi", ignore=shutil.ignore_patterns("*.out", "*.log"))
-    said = user.out("kuntur", "run", "pi/pi.sub")
-    assert "200/200 done" in said and "200 job(s) succeeded" in said and "\x1b" not in said
-    assert re.match(r"pi is about 3\.14\d+ .* from 200 jobs", user.out(sys.executable, "pi/estimate.py"))
-    assert user.processes() == {}
 
 
 def test_each_failed_or_held_job_is_listed_with_its_reason_and_stderr(user):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import getpass
 import os
+import random
 import re
 import shutil
 import signal
@@ -11,10 +12,14 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+import forkserver
+
 T = TypeVar("T")
+_reservations: list[socket.socket] = []
 
 PERSONAL = "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD"
 
@@ -52,9 +57,14 @@ def is_htcondor() -> bool:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One below those that the kernel hands out, and that no other test gets while this process lives."""
+    for port in random.SystemRandom().sample(range(10_000, 32_768), 100):
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            _reservations.append(socket.socket(socket.AF_UNIX))
+            _reservations[-1].bind(f"\0kuntur-tests/port/{port}")
+            return port
+    raise RuntimeError("no port is free")
 
 
 def until(check: Callable[[], T], what: str, timeout: float = 60, every: float = 0.2) -> T:
@@ -70,14 +80,14 @@ def until(check: Callable[[], T], what: str, timeout: float = 60, every: float =
 def processes() -> dict[int, tuple[int, str]]:
     """Every live process: pid -> (parent, command line)."""
     table = {}
-    for entry in Path("/proc").glob("[0-9]*"):
-        try:
-            state, parent = (entry / "stat").read_text().rpartition(")")[2].split()[:2]
-            command = (entry / "cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace")
-        except OSError:
-            continue
-        if state != "Z":
-            table[int(entry.name)] = (int(parent), command.strip())
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        # One that ends meanwhile gives an error, or an empty file.
+        with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb", 0) as status:
+            state, parent = status.read().rpartition(b")")[2].split(None, 2)[:2]
+            if state != b"Z":
+                with open(f"/proc/{pid}/cmdline", "rb", 0) as words:
+                    command = words.read().replace(b"\0", b" ").decode(errors="replace")
+                table[int(pid)] = (int(parent), command.strip())
     return table
 
 
@@ -92,7 +102,7 @@ class Pool:
         self.config = home / "condor_config"
         self.collector = collector or f"127.0.0.1:{free_port()}"
         self.env = {**os.environ, "CONDOR_CONFIG": str(self.config)}
-        self.master: subprocess.Popen[bytes] | None = None
+        self.master: subprocess.Popen[bytes] | forkserver.Process | None = None
         for folder in ("log", "spool", "execute", "run", "lock", "work"):
             (home / folder).mkdir(parents=True, exist_ok=True)
         port = self.collector.rpartition(":")[2] if "COLLECTOR" in self.daemons else 0
@@ -117,7 +127,7 @@ class Pool:
         self.stop()
 
     def start(self) -> None:
-        self.master = subprocess.Popen(["condor_master", "-f"], env=self.env, cwd=self.home)
+        self.master = forkserver.start(["condor_master", "-f"], env=self.env, cwd=self.home)
         if "SCHEDD" in self.daemons:
             until(
                 lambda: self.run("condor_q", "-totals", check=False).returncode == 0, "the schedd", 300, 0.1
@@ -157,15 +167,7 @@ class Pool:
     def run(
         self, *command: str, check: bool = True, timeout: float = 300
     ) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            command,
-            env=self.env,
-            cwd=self.work,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-            stdin=subprocess.DEVNULL,
-        )
+        done = forkserver.run(command, env=self.env, cwd=self.work, text=True, timeout=timeout)
         if check and done.returncode:
             raise AssertionError(f"{' '.join(command)} exited {done.returncode}\n{done.stdout}{done.stderr}")
         return done

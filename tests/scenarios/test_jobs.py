@@ -153,7 +153,9 @@ def test_double_dollar_macros_are_filled_in_where_the_job_runs(desk):
 
 
 def test_a_job_can_read_its_own_ad_and_its_slots(desk):
-    body = 'env; cp "$_CONDOR_JOB_AD" job.ad; cp "$_CONDOR_MACHINE_AD" slot.ad'
+    body = (
+        'REAL_TMPDIR=$(realpath $TMPDIR) env; cp "$_CONDOR_JOB_AD" job.ad; cp "$_CONDOR_MACHINE_AD" slot.ad'
+    )
     job = desk.shell(body, 'should_transfer_files = YES\nrequest_cpus = 2\n+Experiment = "quipu"')
     desk.succeeded(job)
     seen = pairs(desk.lines("job.out"))
@@ -163,7 +165,8 @@ def test_a_job_can_read_its_own_ad_and_its_slots(desk):
         f"{scratch}/.job.ad",
         f"{scratch}/.machine.ad",
     )
-    assert all(Path(seen[name]).is_relative_to(scratch) for name in ("TMPDIR", "TMP", "TEMP"))
+    # Where the real path is too long for a socket, these lead there through a link.
+    assert seen["TMPDIR"] == seen["TMP"] == seen["TEMP"] and Path(seen["REAL_TMPDIR"]).is_relative_to(scratch)
     assert seen["_CONDOR_SLOT"].startswith("slot1")
     assert (seen["BATCH_SYSTEM"], seen["OMP_NUM_THREADS"]) == ("HTCondor", "2")
     own = pairs(desk.lines("job.ad"), " = ")

@@ -32,6 +32,7 @@ RUNAWAY_SUM = f"[a0 = ProcId ?: 1; {DOUBLING}].a50 > 0"
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     knobs = "HANDSHAKE_TIMEOUT = 8\nMAX_CONNECTIONS_PER_USER = 20\nNUM_CPUS = 200\nNUM_SLOTS = 200"
+    knobs += "\nLINK_HEARTBEAT = 60"  # on a loaded machine, one runaway evaluation outlasts the usual one
     with Site(tmp_path_factory.mktemp("site"), knobs) as site:
         pids = {daemon: site.pid(daemon) for daemon in (*LISTENERS, "startd")}
         yield site

@@ -78,10 +78,9 @@ class Site:
 
 
 @contextmanager
-def site_in(folder, **knobs):
+def site_in(folder):
     user = User(folder)
     user.env |= {"_CONDOR_NUM_CPUS": "4", "_CONDOR_MEMORY": "2048"}
-    user.env |= {f"_CONDOR_{name}": value for name, value in knobs.items()}
     user.write("step.sh", STEP)
     try:
         user.out("kuntur", "up")

@@ -48,13 +48,13 @@ class Disk:
     def stored_ids(self):
         saved = self.store.load()
         history, _ = self.store.history_page({}, None, True, HISTORY_LIMIT)
-        unmade = [
+        unborn = [
             (row.id, proc)
             for row in saved.clusters
-            for each in row.unmade or ()
-            for proc in range(each.start, each.stop)
+            if row.unborn
+            for proc in range(row.unborn.next_proc, row.size)
         ]
-        return [*((row.cluster, row.proc) for row in [*saved.jobs, *history]), *unmade]
+        return [*((row.cluster, row.proc) for row in [*saved.jobs, *history]), *unborn]
 
     def read(self, log):
         try:

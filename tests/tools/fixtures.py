@@ -1,9 +1,10 @@
 """Ads to try the commands on, and a way to run a command with no pool."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
+
+import forkserver
 
 from kuntur.classad import ClassAd, parse
 from kuntur.classad.files import format_long
@@ -69,9 +70,7 @@ class Shell:
         (self.folder / name).write_text("".join(format_long(ad) + "\n" for ad in ads))
 
     def run(self, command, *words):
-        done = subprocess.run(
-            [BIN / command, *words], cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=60
-        )
+        done = forkserver.run([BIN / command, *words], cwd=self.folder, env=self.env, text=True, timeout=60)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kuntur.classad import AdText
-from kuntur.schedd.model import Run
-from kuntur.schedd.outcomes import Outcomes
-from kuntur.schedd.unmade import Range
+from kuntur.schedd.model import Run, Unborn
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.grid import GridOrder
 
@@ -40,14 +38,7 @@ class ClusterRow(NamedTuple):
     ad: AdText
     size: int
     digest: dict[str, Any] | None
-    unmade: list[Range] | None
-
-
-class OutcomeRow(NamedTuple):
-    cluster: int
-    owner: str
-    size: int
-    outcomes: Outcomes
+    unborn: Unborn | None
 
 
 class Logged(NamedTuple):
@@ -111,9 +102,7 @@ class Changes:
     clusters: list[ClusterRow] = field(default_factory=list)
     jobs: list[JobRow] = field(default_factory=list)
     finished: list[tuple[str, JobRow]] = field(default_factory=list)  # with the owner; to the history
-    # By cluster and by the range's stop. None is a range that is gone.
-    unmade: dict[int, dict[int, Range | None]] = field(default_factory=dict)
-    outcomes: list[OutcomeRow] = field(default_factory=list)
+    unborn: list[tuple[int, Unborn | None]] = field(default_factory=list)
     emptied: list[int] = field(default_factory=list)  # clusters that have left the queue
     events: list[EventRow] = field(default_factory=list)
     logged: list[Logged] = field(default_factory=list)
@@ -127,6 +116,5 @@ class Saved:
     last_cluster: int = 0
     clusters: list[ClusterRow] = field(default_factory=list)
     jobs: list[JobRow] = field(default_factory=list)  # in order of id
-    outcomes: dict[int, Outcomes] = field(default_factory=dict)  # of the clusters in the queue
     events: list[EventRow] = field(default_factory=list)
     offsets: dict[LogFile, int] = field(default_factory=dict)

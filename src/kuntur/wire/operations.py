@@ -60,7 +60,6 @@ OPERATIONS: dict[str, Level] = {
     "jobs": Level.READ,
     "history": Level.READ,
     "summary": Level.READ,
-    "counts": Level.READ,
     "activity": Level.READ,
     "batches": Level.READ,
     "job_page": Level.READ,
