@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kuntur.classad import AdText, ClassAd
 from kuntur.jobs.codes import HoldCode, Universe
+from kuntur.jobs.states import is_success
 from kuntur.starter.accounts import Account
 from kuntur.starter.messages import Evict, Launch
 from kuntur.starter.settings import Settings
@@ -96,7 +97,7 @@ class Run:
 
     @property
     def succeeded(self) -> bool:
-        return self.exit_code == self.job.get_int("JobSuccessExitCode", 0)
+        return is_success(self.job, self.exit_code)
 
     @property
     def is_held_or_removed(self) -> bool:
