@@ -27,10 +27,11 @@ BY_NAME = {
     "output_destination": "s3://b",
     "transfer_plugins": "x=/bin/true",
     "transfer_output": "false",
+    "transfer_executable": "false",
 }
 REFUSED = """getenv universe grid_resource remote_universe log dagman_log submit_event_notes
     submit_event_user_notes dag_node_name setup_command cleanup_command requirements image_size disk_usage
-    transfer_executable skip_filechecks transfer_container hold nice_user"""
+    skip_filechecks transfer_container hold nice_user"""
 NEEDS = "output = o\nerror = e\nrequest_gpus = 1\ndeferral_time = 5\n"
 
 

@@ -157,3 +157,28 @@ def test_a_spooled_job_is_in_its_log_once_after_its_files_are_fetched(pool, is_r
     told = pool.out("condor_q", "-userlog", "logs/log", "-af", "ProcId", "NumJobStarts", "ExitCode")
     assert told.splitlines() == ["0 1 1", "1 1 1"]
     assert log.read_text().count("Job terminated.") == 2
+
+
+def test_qedit_takes_submit_commands_for_made_and_unmade_jobs_alike(pool):
+    cluster = str(pool.submit(HELD + "max_materialize = 1\n+Priority = 1\nqueue 3"))
+    edits = ("request_memory", "2GB", "RequestDisk=1M", "output", "o.$(Process)", "Priority", "7")
+    assert pool.out("condor_qedit", cluster, *edits, "max_materialize", "3").count("for 3 matching jobs") == 5
+    until(lambda: len(queued(pool)) == 3, "the other jobs")
+    shown = pool.out("condor_q", "-af", "RequestMemory", "RequestDisk", "Out", "Priority", "JobPrio")
+    assert shown.split("\n") == [f"2048 1024 o.{proc} 7 0" for proc in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [
+        ("universe", "local", "universe cannot be edited"),
+        ("request_memroy", "2048", "Did you mean request_memory?"),
+        ("RequestMemory", '"2GB"', "is a string"),
+        ("gpus_minimum_memory", "1GB", "no effect without request_gpus"),
+    ],
+)
+def test_qedit_changes_nothing_if_one_job_cannot_take_a_command(pool, name, value, said):
+    cluster = str(pool.submit(HELD + "request_gpus = 1\nqueue\nrequest_gpus =\nqueue"))
+    done = pool.run("condor_qedit", cluster, "Label", "1", name, value, check=False)
+    assert done.returncode == 1 and said in done.stderr
+    assert pool.out("condor_q", "-af", "Label").split() == ["undefined"] * 2

@@ -65,7 +65,7 @@ def test_with_no_pool_a_command_says_how_to_start_one(shell, words):
         (["condor_rm", ""], "an argument is empty"),
         (["condor_rm", "-all", "7"], "-all cannot be used with"),
         (["condor_qedit", "7", "RequestMemory"], "RequestMemory needs a value"),
-        (["condor_qedit", "7", "RequestMemory", "2 GB"], "A number takes no unit"),
+        (["condor_qedit", "7", "Limit", "2 GB"], "A number takes no unit"),
         (["condor_qedit", "A=1"], "name the jobs first"),
         (["condor_prio", "7"], "give a priority"),
         (["condor_prio", "+5"], "give a priority"),

@@ -54,6 +54,7 @@ _CRON = " ".join(BY_NAME[attribute.lower()].name for attribute in cron.FIELDS)
 
 RULES: dict[str, Rule] = {
     "executable": Rule([program.set_executable], "Cmd", "transfer_executable"),
+    "transfer_executable": Rule([program.set_executable], "TransferExecutable Cmd", "executable"),
     "shell": Rule([program.set_executable, program.set_arguments], "Arguments Args Cmd TransferExecutable"),
     "arguments": Rule([program.set_arguments], "Arguments Args", "executable"),
     "environment": Rule([program.set_environment], "Environment Env"),
