@@ -138,6 +138,14 @@ def test_a_factory_varies_what_its_digest_says_and_keeps_the_rest(pool):
         "5 a o.1 true A=a B=b true",
         "5 c o.2 true A=c B=b true",
     ]
+    with schedd(pool).begin(QUEUE) as client:
+        client.set(cluster, 2, "Note", "7")
+        assert client.commit() == ""
+    assert shown(pool, f"{cluster}.2", "Args", "Note", "JobMaterialized") == ["d 7 false"]
+    with schedd(pool).begin(ACT) as client:
+        reply = client.ask(ad_of(JobAction=3, ActionResultType=1) | {"ActionConstraint": "Note == 7"}).ad()
+        assert (reply.get_int(f"job_{cluster}_2"), client.ask(1).integer()) == (1, 1)
+    assert shown(pool, cluster, "ProcId", "Note") == ["0 undefined", "1 undefined"]
 
 
 def test_a_digest_cannot_have_the_schedd_read_a_file(pool):

@@ -5,16 +5,18 @@ from pool import until
 SWEEP = "executable = /bin/true\narguments = $(Process)\nlog = log\nmax_idle = 2\n"
 
 
-def test_removing_some_jobs_by_a_constraint_keeps_those_not_yet_made(user):
+def test_a_constraint_removes_the_jobs_that_it_names_whether_or_not_they_are_made(user):
     user.out("kuntur", "up")
     user.write("job.sub", SWEEP + "requirements = false\nqueue 10\n")
     user.out("condor_submit", "job.sub")
-    for constraint, left in (('Args == "0" || Arguments == "0"', "1 2"), ("JobStatus == 1", "3 4")):
+    for constraint, left in (('Args == "0" || Arguments == "0"', "1 2"), ("ProcId % 4 != 3", "3 7")):
         user.out("condor_rm", "-constraint", constraint)
         until(lambda: user.out("condor_q", "-af", "ProcId").split() == left.split(), left)  # noqa: B023
+    user.out("condor_wait", "-wait", "60", "log", "1.9")
     user.out("condor_rm", "-constraint", "ClusterId == 1")
     user.out("condor_wait", "-wait", "60", "log")
     assert user.out("condor_q", "-af", "ProcId") == ""
+    assert user.out("condor_history", "-af", "JobStatus").split() == ["3"] * 10
     last = "Materialized 5 jobs from 5 items.\tIncomplete\n...\n"
     until(lambda: (user.folder / "log").read_text().endswith(last), "the cluster's last event")
 

@@ -78,9 +78,10 @@ class Site:
 
 
 @contextmanager
-def site_in(folder):
+def site_in(folder, **knobs):
     user = User(folder)
     user.env |= {"_CONDOR_NUM_CPUS": "4", "_CONDOR_MEMORY": "2048"}
+    user.env |= {f"_CONDOR_{name}": value for name, value in knobs.items()}
     user.write("step.sh", STEP)
     try:
         user.out("kuntur", "up")

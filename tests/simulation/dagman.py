@@ -14,7 +14,7 @@ from kuntur.schedd.effects import LogFile
 from kuntur.wire.access import Caller
 from simulation import settings
 from simulation.process import Process
-from simulation.users import Job, _call
+from simulation.users import Job, call
 from simulation.world import Violation
 
 SUBMITTED_ONCE = "no node is submitted twice"
@@ -153,7 +153,7 @@ class Dagman(Process):
 
     def _ask(self, operation, on_reply):
         life = self.life
-        _call(self.schedd, operation, lambda reply: self.life == life and self.after(0, on_reply, reply))
+        call(self.schedd, operation, lambda reply: self.life == life and self.after(0, on_reply, reply))
 
     def _end_script(self, order, value):
         if order in self._scripts:

@@ -48,13 +48,13 @@ class Disk:
     def stored_ids(self):
         saved = self.store.load()
         history, _ = self.store.history_page({}, None, True, HISTORY_LIMIT)
-        unborn = [
+        unmade = [
             (row.id, proc)
             for row in saved.clusters
-            if row.unborn
-            for proc in range(row.unborn.next_proc, row.size)
+            for each in row.unmade or ()
+            for proc in range(each.start, each.stop)
         ]
-        return [*((row.cluster, row.proc) for row in [*saved.jobs, *history]), *unborn]
+        return [*((row.cluster, row.proc) for row in [*saved.jobs, *history]), *unmade]
 
     def read(self, log):
         try:

@@ -16,6 +16,8 @@ NOT_OVERBOOKED = "no slot is overbooked"
 WITHIN_LEASE = "no job runs past its lease"
 ONE_AT_A_TIME = "no job runs twice at once"
 RECORDED_FIRST = "no job starts before the commit that records it"
+EXACT = "an action reaches exactly the jobs that it names"
+COUNTED = "a cluster's counts say how its jobs ended"
 FINISHES = "everything finishes"
 
 ONCE_IN_A_LIFE = (Event.SUBMIT, Event.TERMINATE, Event.ABORT)
@@ -55,9 +57,12 @@ class Laws:
         self._promised |= {job: job.id for job in submission.jobs if not job.in_history}
         self._check_store(submission.schedd)
 
-    def on_action_acknowledged(self, job, action):
+    def on_action_acknowledged(self, job, action, mark=0):
         if action in STATUS_AFTER and job.stored_status != STATUS_AFTER[action]:
             raise Violation(NOTHING_LOST, f"'{action}' of {job} was acknowledged before it was stored")
+        job.stays_held |= action == "hold"
+        if action == "edit":
+            job.marks = {mark}
 
     # Disks
 
@@ -72,12 +77,18 @@ class Laws:
         for row in changes.events:
             if row.proc >= 0:
                 self._on_event(jobs[row.cluster, row.proc], Event(int(row.text[:3])))
+        for cluster, ranges in changes.unmade.items():
+            for each in filter(None, ranges.values()):
+                for proc in range(each.start, each.stop):
+                    self._on_stored(jobs[cluster, proc], each.status, each.changes)
         for row in changes.jobs:
             self._on_row(jobs[row.cluster, row.proc], row)
         for _, row in changes.finished:
             self._on_row(jobs[row.cluster, row.proc], row)
             self._on_history(jobs[row.cluster, row.proc])
-        if changes.finished or changes.emptied or changes.unborn:
+        for row in schedd.disk.store.outcomes([*{row.cluster for _, row in changes.finished}]):
+            self._check_outcomes(schedd, row)
+        if changes.finished or changes.emptied or changes.unmade:
             self._check_store(schedd)
 
     def on_append(self, schedd, log):
@@ -102,13 +113,29 @@ class Laws:
             raise Violation(COMPLETES_ONCE, f"{job} went from {before.name} to {status.name}")
         if status is Status.REMOVED and not job.removal_asked:
             raise Violation(NOTHING_LOST, f"{job} was removed, and nobody asked")
-        job.stored, job.stored_status = row, status
+        job.stored = row
+        self._on_stored(job, status, row.ad)
         if status is Status.COMPLETED:
             attempt = int(row.ad["NumShadowStarts"])
             if job.delivered[-1:] != [attempt] or int(row.ad["ExitCode"]) != job.exit_code(attempt):
                 raise Violation(
                     COMPLETES_ONCE, f"{job} completed in attempt {attempt}; {job.delivered} ended"
                 )
+
+    def _on_stored(self, job, status, ad):
+        """As a row of its own, or in a range."""
+        job.stored_status = status
+        if int(ad.get("Mark", 0)) not in job.marks:
+            raise Violation(EXACT, f"{job} has Mark = {ad.get('Mark')}, and was given {job.marks}")
+        if job.stays_held and status not in (Status.HELD, Status.REMOVED):
+            raise Violation(EXACT, f"{job} is {status.name}, and nobody released it")
+
+    def _check_outcomes(self, schedd, row):
+        gone = [job for job in schedd.disk.jobs.values() if job.id[0] == row.cluster and job.in_history]
+        codes = [int(job.stored.ad["ExitCode"]) for job in gone if job.is_completed()]
+        expected = codes.count(0), len(codes) - codes.count(0), len(gone) - len(codes)
+        if (row.outcomes.succeeded, row.outcomes.failed, row.outcomes.removed) != expected:
+            raise Violation(COUNTED, f"cluster {row.cluster} of {schedd} has {row.outcomes}, not {expected}")
 
     def _on_history(self, job):
         job.in_history = True
@@ -195,7 +222,7 @@ class Laws:
 def _is_between_places(job):
     schedd, number = job.schedd, job.id
     cluster = schedd.core.queue.clusters.get(number[0])
-    if cluster and cluster.unborn and job.proc >= cluster.unborn.next_proc:
+    if cluster and cluster.unmade and cluster.unmade.within(job.proc, job.proc + 1, 1):
         return True
     pending = schedd.core.queue.changes.finished + (schedd.writing.finished if schedd.writing else [])
     return any(row[:2] == number for _, row in pending)

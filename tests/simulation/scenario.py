@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 
 from kuntur.jobs.codes import Status
+from simulation.constraints import act_by_constraint
 from simulation.faults import FAULTS, outage
 from simulation.pool import Pool
 from simulation.users import Plan
@@ -25,9 +26,10 @@ STARTD_KNOBS = (
     f"{DESKTOP}WANT_SUSPEND = true\nSUSPEND = KeyboardIdle < 60\nCONTINUE = KeyboardIdle > 60\n",
     f"{DESKTOP}PREEMPT = KeyboardIdle < 60\nWANT_HOLD = RequestCpus > 1\n",
 )
+LATE = ("max_idle = 1", "max_materialize = 2", "max_materialize = 1\nhold = true")
 COMMANDS = (
     *("",) * 4,
-    "max_idle = 1",
+    *LATE,
     "max_retries = 2",
     "concurrency_limits = licence",
     "priority = 5",
@@ -39,7 +41,8 @@ COMMANDS = (
 def run_seed(seed, trace=None):
     """Raises if an invariant breaks or a core does. Returns counts of what happened."""
     with Pool(seed, trace=trace) as pool:
-        return play(pool, _plan_work)
+        reached = Counter()
+        return play(pool, partial(_plan_work, counts=reached)) + reached
 
 
 def play(pool, add_work):
@@ -81,26 +84,33 @@ def _supervise(pool, daemon):
     pool.world.after(outage(pool), daemon.restart)
 
 
-def _plan_work(pool):
+def _plan_work(pool, counts):
     """How long the jobs would take, one after another."""
     random, seconds = pool.world.random, 0.0
     for number in range(random.randint(1, 3)):
         commands = random.choice(COMMANDS)
         plan = Plan(
             owner=random.choice(("alice", "bob")),
-            count=random.randint(1, 3),
+            count=random.randint(3, 5) if commands in LATE else random.randint(1, 3),
             runs_for=random.choice((0.01, 0.5, 3, 8, 25, ENDLESS)),
             lingers_for=random.choice((0.01, 0.01, 4)),
             failures=random.randrange(2),
             cpus=random.choice((1, 1, 2)),
             lease=20,
             transfers=random.random() < 0.6,
-            commands=commands,
+            commands=f"{commands}\n+Part = $(Process)",
         )
         when = random.uniform(0, FAULTY_SECONDS / 2) if number else 0.1
-        pool.world.after(when, pool.submit_many, plan, random.choice(pool.schedds))
+        pool.world.after(when, _submit, pool, plan, random.choice(pool.schedds), counts)
         seconds += plan.count * (plan.runs_for if plan.runs_for < ENDLESS else 0)
     return seconds
+
+
+def _submit(pool, plan, schedd, counts):
+    """Its owner soon has second thoughts, most often about a cluster that is made late."""
+    jobs, random = pool.submit_many(plan, schedd), pool.world.random
+    for _ in range(random.randint(0, 6 if plan.commands.startswith(LATE) else 1)):
+        pool.world.after(random.choice((1, 10)) * random.random(), act_by_constraint, pool, jobs, counts)
 
 
 def _plan_faults(pool, counts):

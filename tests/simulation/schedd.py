@@ -8,6 +8,7 @@ from math import inf
 
 from kuntur.errors import KunturError
 from kuntur.schedd import effects
+from kuntur.schedd.actions import EditRequest
 from kuntur.schedd.admission import Submission
 from kuntur.schedd.core import ScheddCore
 from kuntur.starter.messages import Evict, Launch
@@ -34,7 +35,7 @@ class Schedd(Process):
         self.address = f"{host.name}:9618"
         self.disk = Disk(self, folder)
         self.heard = {}  # when each startd last asked for its leases to be renewed, over all lives
-        self.tears_next_append = False
+        self.tears_next_append = self.is_acted_on = False
         self.starters = {}
         self._disk_seconds = disk_seconds
 
@@ -98,13 +99,16 @@ class Schedd(Process):
         self._wake()
 
     def act(self, caller, request, reply):
+        """Whether it took the action or the edit."""
         if self._cannot_write:
             reply(_no_room())
-            return
+            return False
         tally = Counter()
-        list(self.core.actions.act(request, caller, self.host.now, tally))
+        steps = self.core.actions.edit if isinstance(request, EditRequest) else self.core.actions.act
+        list(steps(request, caller, self.host.now, tally))
         self._flushes.append(lambda error: reply(error or tally))
         self._wake()
+        return True
 
     # Events
 

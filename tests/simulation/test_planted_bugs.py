@@ -3,6 +3,7 @@
 import pytest
 
 from kuntur.schedd.effects import ToStartd
+from kuntur.schedd.factories import Factories
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.shadows import Shadows
 from kuntur.schedd.store import Store
@@ -57,6 +58,19 @@ def the_store_forgets_to_write_the_history(patch):
     patch.setattr(Store, "commit", commit_and_lose_the_history)
 
 
+def the_schedd_judges_unmade_jobs_by_the_first(patch):
+    patch.setattr(Factories, "agree_on", lambda self, cluster, part, names: True)
+
+
+def the_store_forgets_what_was_done_to_unmade_jobs(patch):
+    write = Store._write_ranges
+
+    def write_bare(self, cluster, ranges):
+        write(self, cluster, {stop: each and each._replace(changes={}) for stop, each in ranges.items()})
+
+    patch.setattr(Store, "_write_ranges", write_bare)
+
+
 def the_startd_carves_without_subtracting(patch):
     patch.setattr(claims, "subtract", lambda slot, share: None)
     patch.setattr(claims, "restore", lambda slot, share: None)
@@ -85,6 +99,8 @@ def the_startd_does_not_repeat_its_reports(patch):
         (the_schedd_takes_any_report_of_a_claim_for_its_present_job, laws.COMPLETES_ONCE),
         (the_store_forgets_the_submission_key, laws.QUEUED_ONCE),
         (the_store_forgets_to_write_the_history, laws.NOTHING_LOST),
+        (the_schedd_judges_unmade_jobs_by_the_first, laws.EXACT),
+        (the_store_forgets_what_was_done_to_unmade_jobs, laws.EXACT),
         (the_startd_carves_without_subtracting, laws.NOT_OVERBOOKED),
         (the_startd_counts_the_lease_from_the_loss_of_the_link, laws.WITHIN_LEASE),
         (the_startd_does_not_repeat_its_reports, laws.FINISHES),

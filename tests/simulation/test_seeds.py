@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from simulation.constraints import ACTIONS
 from simulation.faults import FAULTS
 from simulation.scenario import run_seed
 
@@ -27,6 +28,7 @@ def test_every_invariant_holds_for_200_seeds_that_meet_every_fault():
 
     assert all(totals[fault.__name__] >= 10 for fault in FAULTS)
     assert totals["reruns"] >= 50
+    assert all(totals[f"unmade jobs reached by {action}"] >= 10 for action in ACTIONS)
 
 
 def test_a_seed_replays_exactly_in_another_process_whatever_ran_before():

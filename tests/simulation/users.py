@@ -54,6 +54,8 @@ class Job:
         self.stored_status = None
         self.recorded = Counter()  # events, as committed
         self.in_history = self.removal_asked = self.removal_forced = self.is_acted_on = False
+        self.marks = {0}  # the values of Mark that it may have: the last acknowledged edit's, and later ones
+        self.stays_held = False  # since a hold was acknowledged, nobody has asked for a release
 
     def __str__(self):
         return f"job {self.submission.cluster}.{self.proc} of {self.schedd}"
@@ -90,9 +92,17 @@ class Job:
     def is_removed(self):
         return self.in_history and self.stored_status == Status.REMOVED
 
+    def on_named(self, action, mark=0):
+        """A command may have reached it."""
+        self.removal_asked |= action == "remove"
+        self.removal_forced |= action == "remove-force"
+        self.stays_held &= action != "release"
+        if action == "edit":
+            self.marks.add(mark)
+
     def ask_to(self, action):
         """One command at a time for a job, so that its answer can be held against the disk."""
-        if self.is_acted_on or not self.submission.is_acknowledged:
+        if self.is_acted_on or self.schedd.is_acted_on or not self.submission.is_acknowledged:
             return
 
         def on_reply(tally):
@@ -102,10 +112,9 @@ class Job:
                 self.schedd.pool.laws.on_action_acknowledged(self, action)
 
         self.is_acted_on = True
-        self.removal_asked |= action == "remove"
-        self.removal_forced |= action == "remove-force"
+        self.on_named(action)
         request = ActRequest(ids=["{}.{}".format(*self.id)], action=action)
-        _call(self.schedd, partial(self.schedd.act, self.submission.caller, request), on_reply)
+        call(self.schedd, partial(self.schedd.act, self.submission.caller, request), on_reply)
 
 
 class Submission:
@@ -121,7 +130,7 @@ class Submission:
         self._reserve()
 
     def _reserve(self):
-        _call(self.schedd, partial(self.schedd.new_cluster, self.caller), self._on_reserved)
+        call(self.schedd, partial(self.schedd.new_cluster, self.caller), self._on_reserved)
 
     def _on_reserved(self, cluster):
         if cluster is None:
@@ -133,9 +142,7 @@ class Submission:
         self._send(SubmitRequest(key, [ClusterRequest(cluster, ad, built["jobs"], built["factory"])]))
 
     def _send(self, request):
-        _call(
-            self.schedd, partial(self.schedd.submit, self.caller, request), partial(self._on_reply, request)
-        )
+        call(self.schedd, partial(self.schedd.submit, self.caller, request), partial(self._on_reply, request))
 
     def _on_reply(self, request, reply):
         self.schedd.world.note("user", "submit", request.key, "->", reply)
@@ -149,7 +156,7 @@ class Submission:
             self.schedd.pool.laws.on_submission_acknowledged(self, reply)
 
 
-def _call(schedd, operation, on_reply):
+def call(schedd, operation, on_reply):
     """`on_reply` is called once: with None if the reply is lost, or the schedd is."""
     world, life, answered = schedd.world, schedd.life, False
 

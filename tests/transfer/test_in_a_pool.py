@@ -1,6 +1,7 @@
 """Transfers as a user meets them, through submit files and commands."""
 
 import os
+import re
 
 import pytest
 from desk import Desk, Status
@@ -110,3 +111,13 @@ def test_a_held_jobs_output_is_replaced_by_its_next_runs_before_that_is_logged_a
     desk.run("condor_rm", str(job))
     desk.wait("job.log")
     assert desk.lines("job.out") == ["up", "up"]
+
+
+def test_kuntur_run_and_why_name_what_an_explicit_yes_left_behind(desk):
+    desk.script("job.sh", '[ "$1" = 0 ] || { mkdir out; echo 42 >out/answer; }')
+    desk.write("job.sub", f"executable = job.sh\narguments = $(Process)\n{SENT}queue 2\n")
+    desk.write("flow.dag", "JOB a job.sub\n")
+    said = desk.out("kuntur", "run", "job.sub")
+    (cluster,) = re.findall(r"Job (\d+)\.1 wrote files that were not brought back: out/answer\n", said)
+    assert "out/answer" in desk.out("kuntur", "why", cluster)
+    assert desk.out("kuntur", "run", "flow.dag").count("out/answer") == 1

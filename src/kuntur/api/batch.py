@@ -16,6 +16,7 @@ from kuntur.client.schedd import Schedd
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event as Code
 from kuntur.eventlog import LogEntry, LogFollower
+from kuntur.jobs.states import STATES
 
 _KINDS = {code.value: code.name.lower() for code in Code}
 
@@ -60,13 +61,19 @@ class Batch:
         return f"<Batch of {len(self)} job(s) in cluster {', '.join(self._following.ids)}>"
 
     def jobs(self) -> list[Job]:
-        """In order of id. The queue is read before the history, so none slips between."""
+        """In order of id. Of those that the history has dropped, it has each cluster's first failure."""
         ids = self._following.ids
         with contacting():
-            ads = [*self._schedd.jobs(ids=ids)] if ids else []
+            ads = [*self._schedd.jobs(ids=ids)] if ids else []  # first, so that none slips between
             ads += (ad for cluster in ids for ad in self._schedd.history(ids=[cluster]))
-        by_id = {(ad.get_int("ClusterId", 0), ad.get_int("ProcId", 0)): ad for ad in ads}
-        return [Job(by_id[key], self._schedd) for key in sorted(by_id)]
+            firsts = self._following.result().first_failures
+        return [Job(ad, self._schedd) for ad in following.by_id([*firsts, *ads])]
+
+    def counts(self) -> dict[str, int]:
+        """The jobs in each state, with those yet to be made and those that the history has dropped."""
+        with contacting():
+            counts = self._following.result().counts
+        return {state: counts[state] for state in STATES}
 
     def wait(self, timeout: float | None = None) -> list[Job]:
         """Until each job has ended, or is held with nothing to release it. A timeout leaves them be."""
@@ -98,6 +105,11 @@ class Batch:
         for job in jobs:
             if error := job.error:
                 raise error
+        if (succeeded := self.counts()["succeeded"]) != len(self):
+            raise KunturError(
+                f"only {succeeded} job(s) of {self!r} are known to have succeeded",
+                remedy=f"See: kuntur why {self.clusters[0]}",
+            )
         return jobs
 
     def events(self, timeout: float | None = None) -> Iterator[Event]:

@@ -37,7 +37,7 @@ class Job(Attributes):
         if self.state not in ("succeeded", "failed"):
             return None
         ad = self._ad
-        return -ad.get_int("ExitSignal", 0) if ad.get_bool("ExitBySignal") else ad.get_int("ExitCode", 0)
+        return -ad.get_int("ExitSignal", 0) if ad.get_bool("ExitBySignal") else ad.get_int("ExitCode")
 
     @property
     def error(self) -> JobError | None:

@@ -40,14 +40,14 @@ def run(arguments: Arguments) -> int:
     config, path = load_config(), files[0]
     spool = config.require("SPOOL")
     _check_target(path, spool, replace)
-    if not spool_format.check_format(spool):
+    if not (stored_format := spool_format.check_format(spool)):
         raise KunturError(
             f"there is nothing to back up, since no pool has run in {spool}",
             remedy="Set CONDOR_CONFIG or KUNTUR_HOME as for the pool's other commands.",
         )
     with snapshot_of(config) as copy:
         manifest = archive.Manifest(
-            format=spool_format.FORMAT,
+            format=stored_format,
             release=__version__,
             host=config.require("FULL_HOSTNAME"),
             made=int(time.time()),

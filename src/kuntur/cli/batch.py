@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from kuntur.classad import ClassAd, references
 from kuntur.cli.progress import Quiet, Tally
@@ -14,6 +17,7 @@ from kuntur.client.connection import Interrupted, Unreachable
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.insight.explanation import path_of
 from kuntur.jobs.codes import HoldCode, Status
 
 FIRST_POLL_SECONDS = 0.01
@@ -23,18 +27,29 @@ OUTAGE_SECONDS = 30.0
 REMOVAL_SECONDS = 5.0
 STDERR_LINES = 5
 STDERR_BYTES = 2048
-SUCCEEDED = "JobStatus == 4 && ExitBySignal =!= true && ExitCode =?= (JobSuccessExitCode ?: 0)"
 OUTCOME = [
     *("JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "HoldReason", "RemoveReason"),
-    *("StderrTail", "Err", "Iwd", "NumJobStarts"),
+    *("StderrTail", "Err", "Iwd", "NumJobStarts", "TransferOutputRemaps", "ShouldTransferFiles"),
 ]
+
+
+class Result(NamedTuple):
+    """What the schedd's counts say of a batch. They outlast its history."""
+
+    total: int
+    counts: Counter[str]  # by state
+    unmade: int  # of the idle and the held
+    first_failures: list[ClassAd]  # of each cluster; they tell only how the job ended
+
+    @property
+    def is_success(self) -> bool:
+        return self.counts["succeeded"] == self.total
 
 
 class Batch:
     def __init__(self, config: Config, schedd: Schedd, counts: list[tuple[int, int]]) -> None:
         self.ids = [str(cluster) for cluster, _ in counts]
         self.total = sum(count for _, count in counts)
-        self.unmade = 0  # jobs that late materialization had yet to make at the last look
         self._config, self._schedd = config, schedd
 
     @property
@@ -78,15 +93,20 @@ class Batch:
             time.sleep(0.05)
         self._schedd.act("remove-force", ids=self.ids)
 
-    def failures(self) -> list[ClassAd]:
-        """Every job that did not succeed. The queue is read before the history, so none slips between."""
-        failed = f"!({SUCCEEDED})"
-        found: dict[tuple[int, int], ClassAd] = {}
-        queued = self._schedd.jobs(ids=self.ids, constraint=failed, projection=OUTCOME)
-        ended = (self._schedd.history(ids=[one], constraint=failed, projection=OUTCOME) for one in self.ids)
-        for source in (queued, *ended):
-            found |= {(job.get_int("ClusterId", 0), job.get_int("ProcId", 0)): job for job in source}
-        return [found[key] for key in sorted(found)]
+    def result(self) -> Result:
+        counts: Counter[str] = Counter()
+        rows = self._schedd.counts([*map(int, self.ids)])
+        for row in rows:
+            counts.update(row["counts"])
+        unmade = sum(row["unmade_idle"] + row["unmade_held"] for row in rows)
+        firsts = [ClassAd(row["first_failure"]) for row in rows if row["first_failure"]]
+        return Result(self.total, counts, unmade, firsts)
+
+    def failures(self, result: Result) -> list[ClassAd]:
+        """Those that are still known. The queue is read before the history, so none slips between."""
+        queued = self._schedd.jobs(ids=self.ids, unsuccessful=True, projection=OUTCOME)
+        ended = (self._schedd.history(ids=[one], unsuccessful=True, projection=OUTCOME) for one in self.ids)
+        return by_id(chain(result.first_failures, queued, *ended))
 
     def _is_at_work(self, tally: Tally) -> bool:
         return tally.running > 0
@@ -99,11 +119,11 @@ class Batch:
             return sum(cluster["counts"][status] for cluster in clusters for status in statuses)
 
         running, idle = count(Status.RUNNING, Status.SUSPENDED), count(Status.IDLE)
-        self.unmade = sum(
-            ad.get_int("TotalSubmitProcs", 0) - ad.get_int("JobMaterializeNextProcId", 0) for ad in factories
-        )
         is_making = not all(ad.get_bool("JobMaterializeStalled") for ad in factories)
-        tally = Tally(self.total, running, idle + self.unmade, count(Status.HELD))
+        unmade = summary["unmade"]
+        tally = Tally(
+            self.total, running, idle + unmade[Status.IDLE], count(Status.HELD) + unmade[Status.HELD]
+        )
         return tally, not (running or idle or is_making or (tally.held and self._expects_release(self.ids)))
 
     def _expects_release(self, ids: Sequence[str] = (), constraint: str = "true") -> bool:
@@ -119,17 +139,27 @@ class Batch:
         return False
 
 
+def by_id(jobs: Iterable[ClassAd]) -> list[ClassAd]:
+    """Of two ads of one job, the later is kept."""
+    found = {(job.get_int("ClusterId", 0), job.get_int("ProcId", 0)): job for job in jobs}
+    return [found[key] for key in sorted(found)]
+
+
 def describe_failure(job: ClassAd, *, with_stderr: bool = True) -> Iterator[str]:
     name = f"Job {job.get_int('ClusterId')}.{job.get_int('ProcId')}"
     status = job.get_int("JobStatus")
     if status == Status.HELD:
         yield printable(f"{name} is held: {job.get_str('HoldReason', '')}")
-    elif status != Status.COMPLETED:
+    elif status == Status.REMOVED:
         yield printable(f"{name} was removed: {job.get_str('RemoveReason', '')}")
+    elif status != Status.COMPLETED:
+        yield f"{name} has not ended"
     elif job.get_bool("ExitBySignal"):
         yield f"{name} was killed by signal {job.get_int('ExitSignal')}"
+    elif (code := job.get_int("ExitCode")) is None:
+        yield f"{name} ended, but its exit code is not known"
     else:
-        yield f"{name} failed with exit code {job.get_int('ExitCode')}"
+        yield f"{name} failed with exit code {code}"
     if with_stderr:
         for line in _end_of_stderr(job).splitlines()[-STDERR_LINES:]:
             yield f"    | {printable(line)}"
@@ -138,7 +168,7 @@ def describe_failure(job: ClassAd, *, with_stderr: bool = True) -> Iterator[str]
 def _end_of_stderr(job: ClassAd) -> str:
     if tail := job.get_str("StderrTail"):
         return tail
-    path = os.path.join(job.get_str("Iwd", ""), job.get_str("Err", "/dev/null"))
+    path = path_of(job, "Err")
     if not job.get_int("NumJobStarts") or not os.path.isfile(path):
         return ""
     try:

@@ -31,6 +31,10 @@ class DagBatch(Batch):
     def ad(self) -> ClassAd:
         for ad in chain(self._schedd.jobs(ids=self.ids), self._schedd.history(ids=self.ids, limit=1)):
             return ad
+        if (result := self.result()).is_success:
+            return ClassAd({"ClusterId": self.ids[0], "ProcId": "0", "JobStatus": "4", "ExitCode": "0"})
+        for ad in result.first_failures:
+            return ad
         raise KunturError(
             f"job {self.ids[0]} has left the queue and the history", remedy="See its .dagman.out."
         )

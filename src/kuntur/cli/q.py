@@ -261,7 +261,7 @@ def _print_title(summary: Summary) -> None:
 
 def _print_laid_out(queue: Queue, options: Options, layout: Layout) -> None:
     ads = list(_selected(queue, options.selection, options))
-    summary = queue.summary_around(ads)
+    summary = queue.summary_around(ads, options.selection)
     if "title" not in layout.omitted:
         _print_title(summary)
     sys.stdout.writelines(layout.lines(ads))
@@ -287,7 +287,7 @@ def _print_table(queue: Queue, options: Options, config: Config) -> None:
     else:
         wanted = [*batches.ATTRIBUTES, "ProcId", "JobStatus"] if by_batch else jobs.ATTRIBUTES[options.view]
         ads = list(queue.jobs(selection, wanted, limit))
-        summary = queue.summary_around(ads)
+        summary = queue.summary_around(ads, selection)
         if by_batch:
             lines = batches.batch_table(batches.summarize(ads), whole=whole)
         else:
@@ -299,6 +299,9 @@ def _print_table(queue: Queue, options: Options, config: Config) -> None:
 
 
 def _totals(summary: Summary, options: Options) -> Iterator[str]:
+    idle, held = summary.unmade.get(jobs.IDLE, 0), summary.unmade.get(jobs.HELD, 0)
+    if idle or held:
+        yield f"Not materialized yet, and not counted below: {idle} waiting, {held} on hold (see -factory)"
     yield jobs.totals_line("query", summary.selected)
     if summary.mine is not None and options.selection.owners == [summary.user]:
         yield jobs.totals_line(summary.user, summary.mine)
@@ -317,7 +320,7 @@ def _analyze(queue: Queue, options: Options, config: Config) -> None:
     from kuntur.cli.views.analysis import report
 
     ads, slots = list(queue.jobs(options.selection, (), options.limit)), _slots(options, config)
-    print(f"\n\n-- {queue.summary_around(ads).title}")
+    print(f"\n\n-- {queue.summary_around(ads, options.selection).title}")
     for line in report(ads, slots, options.analysis):
         print(output.printable(line))
 

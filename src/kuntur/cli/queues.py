@@ -34,6 +34,7 @@ class Summary:
         self.selected = selected
         self.clusters: list[batches.Cluster] = []
         self.factories: list[ClassAd] = []  # of the clusters that have jobs yet to be made
+        self.unmade: dict[int, int] = {}  # those jobs
         self.user = ""
         self.mine: dict[int, int] | None = None
         self.everybody: dict[int, int] | None = None
@@ -49,11 +50,11 @@ class FileQueue:
 
     def summary(self, selection: Selection, projection: Sequence[str] = ()) -> Summary:
         ads = self.jobs(selection, projection, None)
-        summary = self.summary_around(ads)
+        summary = self.summary_around(ads, selection)
         summary.clusters = batches.summarize(ads) if projection else []
         return summary
 
-    def summary_around(self, ads: list[ClassAd]) -> Summary:
+    def summary_around(self, ads: list[ClassAd], selection: Selection) -> Summary:
         written = max((ad.get_int("ServerTime", 0) for ad in ads), default=0)
         moment = written if 0 < written < _LAST_DATE else int(time.time())
         return Summary(self._title, moment, count_by_status(ads))
@@ -81,9 +82,9 @@ class LiveQueue:
     def summary(self, selection: Selection, projection: Sequence[str] = ()) -> Summary:
         return _summary(self._schedd.summary(**selection.arguments, projection=projection))
 
-    def summary_around(self, ads: list[ClassAd]) -> Summary:
+    def summary_around(self, ads: list[ClassAd], selection: Selection) -> Summary:
         """The jobs at hand are counted here, so that the totals agree with the rows above them."""
-        summary = _summary(self._schedd.summary())
+        summary = self.summary(Selection(selection.ids, selection.owners))
         summary.selected = count_by_status(ads)
         return summary
 
@@ -93,6 +94,7 @@ def _summary(reply: Any) -> Summary:
     summary = Summary(title, int(reply["time"]), dict(enumerate(reply["selected"])))
     summary.user = reply["user"]
     summary.mine, summary.everybody = dict(enumerate(reply["mine"])), dict(enumerate(reply["all"]))
+    summary.unmade = dict(enumerate(reply["unmade"]))
     summary.factories = [ClassAd(ad) for ad in reply["factories"]]
     summary.clusters = [
         batches.Cluster(

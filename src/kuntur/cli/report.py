@@ -48,8 +48,14 @@ def run(arguments: Arguments) -> int:
 
 
 def lines(found: dict[str, Any]) -> Iterator[str]:
-    yield f"Cluster {found['id']} ({found['name']}) of {found['owner']}"
+    name = f" ({found['name']})" if found["name"] else ""
+    yield f"Cluster {found['id']}{name} of {found['owner']}"
     yield count(found["total"], "job") + (f": {listed(found['counts'])}" if found["total"] else "")
+    if found["examined"] < found["total"]:
+        yield (
+            f"What follows is from {count(found['examined'], 'job')}: "
+            "the others are not materialized, or not in the history."
+        )
     yield ""
     yield from _measures(found)
     if found["causes"]:
@@ -75,6 +81,9 @@ def _measures(found: dict[str, Any]) -> Iterator[str]:
         for label, spread, show in measures
         if spread
     ]
+    if not rows and (found["counts"]["succeeded"] or found["counts"]["failed"]):
+        yield "No record of a run is left."
+        return
     if not rows:
         yield f"No job has started, so nothing is measured yet. See: kuntur why {found['id']}"
         return

@@ -15,6 +15,7 @@ from typing import Any
 from kuntur.cli import hang_up, progress
 from kuntur.cli.batch import Batch, describe_failure
 from kuntur.cli.command import Arguments, warn
+from kuntur.cli.job_outputs import await_stopped_jobs, print_left_behind
 from kuntur.cli.local_pool import LocalPool
 from kuntur.cli.one_command import OneCommand
 from kuntur.cli.submission import submit
@@ -93,16 +94,20 @@ def _run_file(config: Config, description: Description) -> int:
         print(f"{batch.total} job(s) submitted to cluster {', '.join(batch.ids)}.", flush=True)
         with progress.for_output() as display:
             batch.follow(display)
-        failures = batch.failures()
-        for job in failures:
-            print(*describe_failure(job), sep="\n")
-        if not failures and not batch.unmade:
+        await_stopped_jobs(Schedd(config), batch.members)
+        print_left_behind(Schedd(config), batch.members, ids=batch.ids)
+        if (result := batch.result()).is_success:
             print(f"{batch.total} job(s) succeeded in {time.monotonic() - began:.1f} s.")
             return 0
-        if batch.unmade:
-            print(f"{batch.unmade} job(s) are not made yet, and wait for a release.")
-        print(f"{len(failures) + batch.unmade} of {batch.total} job(s) did not succeed.")
-        if batch.unmade or any(job.get_int("JobStatus") == Status.HELD for job in failures):
+        failures, unsuccessful = batch.failures(result), batch.total - result.counts["succeeded"]
+        for job in failures:
+            print(*describe_failure(job), sep="\n")
+        if result.unmade:
+            print(f"{result.unmade} job(s) are not made yet, and wait for a release.")
+        if (unlisted := unsuccessful - len(failures) - result.unmade) > 0:
+            print(f"The history has no record of its own for {unlisted} more.")
+        print(f"{unsuccessful} of {batch.total} job(s) did not succeed.")
+        if result.unmade or result.counts["held"]:
             first = "kuntur up, and then " if visit.pool.started_here else ""
             ids = " ".join(batch.ids)
             print(f"Held jobs stay in the queue. To go on: {first}condor_release {ids} (or condor_rm {ids}).")
@@ -127,6 +132,8 @@ def _run_dag(config: Config, file: str, appends: list[str], arguments: Arguments
             with progress.for_output() as display:
                 batch.follow(display)
             assert isinstance(batch, DagBatch)
+            await_stopped_jobs(Schedd(config), batch.members)
+            print_left_behind(Schedd(config), batch.members, since=batch.ad().get_int("QDate", 0))
             if (state := state_of(ad := batch.ad())) == "succeeded":
                 print(f"The DAG succeeded in {time.monotonic() - began:.1f} s.")
                 if ad.get_int("DAG_NodesFailed"):
@@ -144,8 +151,13 @@ def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int
         description = command.description(config, appends)
         with _borrowed_pool(config) as visit, visit.batch(description, command.attributes()) as batch:
             batch.follow(progress.Quiet(), command.relay_output)
-            if not (failures := batch.failures()):
+            if (result := batch.result()).is_success:
                 return 0
+            if not (failures := batch.failures(result)):
+                raise KunturError(
+                    f"the schedd does not know how job {batch.ids[0]} ended",
+                    remedy="Its queue may have been replaced. Run the command again.",
+                )
             print(*describe_failure(job := failures[0], with_stderr=False), sep="\n", file=sys.stderr)
             if job.get_int("JobStatus") == Status.HELD:
                 batch.remove("its output has nowhere to go")

@@ -58,9 +58,11 @@ class Schedd:
         projection: Sequence[str] = (),
         limit: int | None = None,
         committed: bool = False,
+        unsuccessful: bool = False,
     ) -> Iterator[ClassAd]:
         """Queued jobs by id, each with ServerTime. A projection also brings what its attributes refer to.
 
+        A job that late materialization has yet to make comes only if `ids` has its own id.
         With `committed`, it raises at the end unless what it showed is on the schedd's disk.
         """
         return _ads(
@@ -72,6 +74,7 @@ class Schedd:
                 projection=projection,
                 limit=limit,
                 committed=committed,
+                unsuccessful=unsuccessful,
             )
         )
 
@@ -85,6 +88,7 @@ class Schedd:
         limit: int | None = None,
         forwards: bool = False,
         since: str = "",
+        unsuccessful: bool = False,
     ) -> Iterator[ClassAd]:
         """Finished jobs, newest first. The search stops short of the first job for which `since` holds."""
         return _ads(
@@ -97,6 +101,7 @@ class Schedd:
                 limit=limit,
                 forwards=forwards,
                 since=since,
+                unsuccessful=unsuccessful,
             )
         )
 
@@ -111,15 +116,26 @@ class Schedd:
         """Counts by JobStatus, which are lists of eight, indexed by the status.
 
         {"name", "address", "time", "user": the caller's login, "all": counts, "mine": counts,
-         "selected": counts, "clusters": [{"id", "counts", "first", "last", "unborn", "ad"}]}
+         "selected": counts, "unmade": counts, "factories": [ad],
+         "clusters": [{"id", "counts", "first", "last", "unborn", "ad"}]}
 
         "first" and "last" are the selected ProcIds at either end, "unborn" the jobs that late
         materialization has yet to make, and "ad" the first job's projection. With no projection,
-        "clusters" is empty.
+        "clusters" is empty. "unmade" and "factories" are of the clusters that the ids and owners take in.
         """
         return self.endpoint.call(
             "summary", ids=ids, owners=owners, constraint=constraint, projection=projection
         )
+
+    def counts(self, clusters: Sequence[int]) -> Any:
+        """How every job of each cluster stands, whatever the history has dropped. An unknown one is left out.
+
+        [{"id", "owner", "size", "counts": by state, "unmade_idle", "unmade_held", "first_failure"}]
+
+        "counts" includes the unmade jobs. It falls short of "size" only by jobs that ended under format 1.
+        "first_failure" is a small ad of the first job that left the queue without success, or None.
+        """
+        return self.endpoint.call("counts", clusters=clusters)["clusters"]
 
     def new_cluster(self) -> int:
         return int(self.endpoint.call("new_cluster")["cluster"])
@@ -177,11 +193,24 @@ class Schedd:
         ids: Sequence[str] = (),
         owners: Sequence[str] = (),
         constraint: str = "",
+        commands: dict[str, Any] | None = None,
         evaluate: bool = False,
+        rehearse: bool = False,
     ) -> Any:
-        """Set attributes: {"done", "denied"}. With `evaluate`, each is set to its value in that job."""
+        """Set attributes: {"done", "denied"}. With `evaluate`, each is set to its value in that job.
+
+        `commands` are submit commands, as {"values", "cwd", "knobs"}.
+        With `rehearse`, the jobs are only counted.
+        """
         return self.endpoint.call(
-            "edit", changes=changes, ids=ids, owners=owners, constraint=constraint, evaluate=evaluate
+            "edit",
+            changes=changes,
+            commands=commands,
+            ids=ids,
+            owners=owners,
+            constraint=constraint,
+            evaluate=evaluate,
+            rehearse=rehearse,
         )
 
     def tail(self, job: str, file: str = "stdout", *, offset: int | None = None, limit: int = 1024) -> Any:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 
+from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
 
 FILE_NAME = "spool_version"
 RESTORING = "restoring"  # a folder that is there while `kuntur restore` moves things into place
-FORMAT = 1
+FORMAT = 2
 _WORDS = "kuntur spool format"
 
 
-def check_format(spool: str) -> bool:
-    """Refuse a spool that this release must not touch, and say whether its format is written down."""
+def check_format(spool: str) -> int:
+    """Refuse a spool that this release must not touch, and give its format; 0 if none is written down."""
     path = os.path.join(spool, FILE_NAME)
     if os.path.exists(os.path.join(spool, RESTORING)):
         raise KunturError(
@@ -25,7 +26,7 @@ def check_format(spool: str) -> bool:
         with open(path, errors="replace") as file:
             words, _, number = file.readline(200).strip().rpartition(" ")
     except FileNotFoundError:
-        return False
+        return 0
     if words != _WORDS or not (number.isascii() and number.isdecimal()):
         raise KunturError(
             "this is not a spool of Kuntur's; it may be HTCondor's",
@@ -38,7 +39,13 @@ def check_format(spool: str) -> bool:
             file=path,
             remedy="It has not been changed. Install the release that wrote it, or a later one.",
         )
-    return True
+    return int(number)
+
+
+def raise_format(spool: str) -> None:
+    """Before anything is stored in today's format, so that an older release leaves the whole spool alone."""
+    if 0 < check_format(spool) < FORMAT:
+        write_format(spool)
 
 
 def write_format(spool: str) -> None:
@@ -47,3 +54,4 @@ def write_format(spool: str) -> None:
         print(_WORDS, FORMAT, file=file, flush=True)
         os.fsync(file.fileno())
     os.rename(file.name, path)
+    sync_folder(spool)

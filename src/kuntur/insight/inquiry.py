@@ -52,8 +52,14 @@ class Inquiry:
             yield [
                 f"{count(sum(number for _, number in kinds[MOST_KINDS:]), 'more job')} fared in other ways."
             ]
-        if not kinds:
-            yield self._unborn(wanted)
+        untold = [] if "." in wanted else self._untold(int(wanted), sum(number for _, number in kinds))
+        if untold:
+            yield untold
+        elif not kinds:
+            raise KunturError(
+                f"job {wanted} is in neither the queue nor the history",
+                remedy="List the ids with condor_q -nobatch, or with condor_history.",
+            )
 
     def _find(self, wanted: str, projection: tuple[str, ...]) -> Iterator[ClassAd]:
         """The queue comes first, so a job that leaves it meanwhile is found in the history."""
@@ -62,25 +68,30 @@ class Inquiry:
 
     def _kinds(self, wanted: str) -> list[tuple[tuple[int, int], int]]:
         """The first job of each kind, with the number of that kind. Those that went wrong come first."""
-        jobs = {job_id(ad): ad for ad in self._find(wanted, ("ClusterId", "ProcId", "ExitBySignal", *_KIND))}
+        projection = ("ClusterId", "ProcId", "ExitBySignal", "OutputsLeftBehind", *_KIND)
+        jobs = {job_id(ad): ad for ad in self._find(wanted, projection)}
         kinds: dict[tuple[object, ...], list[tuple[int, int]]] = {}
         for each, ad in sorted(jobs.items()):
             ended_well = ad.get_int("JobStatus") == Status.COMPLETED and not has_failed(ad)
             relevant = _KIND if ad.get_int("JobStatus") == Status.IDLE else _KIND[:4]
-            kinds.setdefault((ended_well, *(ad.get_int(name, None) for name in relevant)), []).append(each)
+            kind = (ended_well, not ad.get_str("OutputsLeftBehind", ""))
+            kinds.setdefault((*kind, *(ad.get_int(name, None) for name in relevant)), []).append(each)
         return [(ids[0], len(ids)) for _, ids in sorted(kinds.items(), key=lambda entry: bool(entry[0][0]))]
 
-    def _unborn(self, wanted: str) -> list[str]:
-        cluster_id, _, proc = wanted.partition(".")
-        projection = ("ClusterId", "TotalSubmitProcs", "JobMaterializeMaxIdle", "JobMaterializeLimit")
-        for cluster in self._schedd.summary(ids=[cluster_id], projection=projection)["clusters"]:
-            ad = ClassAd(cluster["ad"])
-            if cluster["unborn"] and cluster["last"] < int(proc or 0) < ad.get_int("TotalSubmitProcs", 2**31):
-                return explain_unborn(wanted, ad, cluster["unborn"])
-        raise KunturError(
-            f"job {wanted} is in neither the queue nor the history",
-            remedy="List the ids with condor_q -nobatch, or with condor_history.",
-        )
+    def _untold(self, cluster: int, told: int) -> list[str]:
+        """For a cluster some of whose jobs are not made yet, or have left the history."""
+        for row in self._schedd.counts([cluster]):
+            if told < row["size"]:
+                counts = ", ".join(f"{number:,} {state}" for state, number in row["counts"].items() if number)
+                return [
+                    f"In all, cluster {cluster} has {count(row['size'], 'job')}: {counts or 'none counted'}."
+                ]
+        return []
+
+    def _unborn(self, job: ClassAd) -> list[str]:
+        cluster, proc = job_id(job)
+        unborn = sum(row["unmade_idle"] + row["unmade_held"] for row in self._schedd.counts([cluster]))
+        return explain_unborn(f"{cluster}.{proc}", job, unborn)
 
     def dag_job(self, file: str) -> str:
         """The id of the latest DAGMan job that was submitted for this file."""
@@ -92,6 +103,8 @@ class Inquiry:
         raise KunturError(cause, file=file, remedy="kuntur check looks for mistakes in it.")
 
     def explain(self, job: ClassAd) -> list[str]:
+        if job.get_int("JobStatus") == Status.IDLE and not job.get_bool("JobMaterialized", True):
+            return self._unborn(job)
         if manages_a_dag(job):
             return list(WorkflowExplanation(self._schedd, self._explain_job, _stderr).explain(job))
         return self._explain_job(job)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from kuntur.classad import ClassAd
+from kuntur.classad import ClassAd, quote
 from kuntur.client.schedd import Schedd
 from kuntur.insight.ads import job_id
 from kuntur.insight.job import amount
@@ -35,16 +35,25 @@ def report(schedd: Schedd, cluster: int) -> dict[str, Any]:
     """Of a cluster or, if it is a DAG's, of that DAG's nodes."""
     ids = [str(cluster)]
     first = next(chain(schedd.jobs(ids=ids, limit=1), schedd.history(ids=ids, limit=1)), None)
+    row = next(iter(schedd.counts([cluster])), None)
     if first is None:
-        raise NotFound(
-            f"cluster {cluster} is in neither the queue nor the history",
-            remedy="List the ids with condor_q, or with condor_history.",
-        )
-    tally = Tally(first.get_int("ServerTime", int(time.time())))
-    for job in _nodes(schedd, first) if manages_a_dag(first) else _once(schedd, "", ids=ids):
+        if row is None:
+            raise NotFound(
+                f"cluster {cluster} is in neither the queue nor the history",
+                remedy="List the ids with condor_q, or with condor_history.",
+            )
+        first = ClassAd({"ClusterId": ids[0], "Owner": quote(row["owner"])})
+    tally, is_dag = Tally(first.get_int("ServerTime", int(time.time()))), manages_a_dag(first)
+    for job in _nodes(schedd, first) if is_dag else _once(schedd, "", ids=ids):
         tally.add(job)
-    about = job_row(first, tally.now)
-    return {"id": cluster, "name": about["name"], "owner": about["owner"]} | tally.summary()
+    about, summary = job_row(first, tally.now), tally.summary()
+    summary["examined"] = summary["total"]
+    # The jobs that are yet to be made count too, and so do those that the history has dropped.
+    if is_dag:
+        summary["total"] = max(summary["total"], first.get_int("DAG_JobsSubmitted", 0))
+    elif row:
+        summary |= {"total": row["size"], "counts": row["counts"]}
+    return {"id": cluster, "name": about["name"], "owner": about["owner"]} | summary
 
 
 def _nodes(schedd: Schedd, dag: ClassAd) -> Iterator[ClassAd]:

@@ -6,7 +6,7 @@ from kuntur.classad import ClassAd
 from kuntur.jobs.codes import Status, Universe
 
 STATES = ("idle", "running", "held", "succeeded", "failed", "removed")
-# A completed job has succeeded only unless it `has_failed`.
+# A completed job has succeeded unless it `has_failed`.
 STATE_OF_STATUS: dict[int, str] = {
     Status.IDLE: "idle",
     Status.RUNNING: "running",
@@ -18,9 +18,20 @@ STATE_OF_STATUS: dict[int, str] = {
 }
 
 
+def is_success(job: ClassAd, exit_code: int | None) -> bool:
+    """The one definition of success. A run that a signal ended, or whose end nobody saw, has no exit code."""
+    return exit_code == job.get_int("JobSuccessExitCode", 0)
+
+
+def exit_code_of(job: ClassAd) -> int | None:
+    return None if job.get_bool("ExitBySignal", False) else job.get_int("ExitCode")
+
+
 def has_failed(job: ClassAd) -> bool:
-    success = job.get_int("JobSuccessExitCode", 0)
-    return job.get_bool("ExitBySignal", False) or job.get_int("ExitCode", success) != success
+    """Whether its last run has ended, and was no success."""
+    if (code := exit_code_of(job)) is None:
+        return job.get_bool("ExitBySignal", False) or job.get_int("JobStatus") == Status.COMPLETED
+    return not is_success(job, code)
 
 
 def state_of(job: ClassAd) -> str:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import pwd
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from kuntur.classad import AdText, ClassAd, is_true, parse, unparse
+from msgspec import Struct
+
+from kuntur.classad import AdText, ClassAd, Expr, parse, unparse
 from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
@@ -20,14 +23,30 @@ from kuntur.schedd.factories import Factories
 from kuntur.schedd.lifecycle import Lifecycle, has_just_completed
 from kuntur.schedd.model import ACTIVE, Cluster, Job
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.records import note_hold, note_release
 from kuntur.schedd.selection import Selection, SelectionRequest
 from kuntur.schedd.shadows import Shadows
+from kuntur.schedd.unmade import Range
+from kuntur.schedd.unmade_selection import RANGES_PER_STEP, Effect, UnmadeSelection
+from kuntur.submit.edits import CommandEdit
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.runs import Cause, Edit, Pause
 
 JOBS_PER_STEP = 100
+# Of unmade jobs: in one action, then in one cluster.
+MAX_RECORDS_OF_UNMADE = MAX_FATES = 10_000
+MAX_JUDGED_SINGLY = 10_000_000
+MAX_JUDGED_ONLY_TO_COUNT = 10_000
+# The actions that apply to an unmade job, with the attributes on which their effect depends.
+READ_BY_ACTIONS: dict[str, tuple[str, ...]] = {
+    "remove": (),
+    "hold": ("JobStatus", "NumHolds", "NumHoldsByReason", "ReleaseReason"),
+    "release": ("JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
+}
 DONE, ALREADY, WRONG_STATUS, DENIED = "done", "already", "wrong_status", "denied"
+HELD = f"{Status.HELD:d}"
 Fates = dict[str, str] | None
+Steps = Generator[None, None, None]
 
 
 class ActRequest(SelectionRequest, frozen=True, kw_only=True):
@@ -39,8 +58,15 @@ class ActRequest(SelectionRequest, frozen=True, kw_only=True):
     itemize: bool = False
 
 
+class EditCommands(Struct, frozen=True):
+    values: dict[str, str]  # by submit command
+    cwd: str
+    knobs: dict[str, str]
+
+
 class EditRequest(SelectionRequest, frozen=True, kw_only=True):
     changes: AdText
+    commands: EditCommands | None = None
     evaluate: bool = False
     itemize: bool = False
     rehearse: bool = False  # check and count, but change nothing
@@ -81,10 +107,31 @@ class Rights:
             raise KunturError(f"only a queue super user may edit {name}", remedy="See PROTECTED_JOB_ATTRS.")
 
 
-class Actions:
-    """Both `act` and `edit` yield often, and count in `tally` how the jobs fared.
+@dataclass(slots=True)
+class _Action:
+    selection: Selection
+    may_change: Callable[[Cluster], bool]
+    on_job: Callable[[Job], str]
+    on_stand_in: Callable[[Job], str]  # for unmade jobs: it changes only the ad
+    reads: Collection[str] | None  # the attributes on which that depends; None is any
+    reaches_unmade: bool = True  # or else it only counts them
+    remove_unmade: Callable[[Cluster, Range], None] | None = None
+    tally: Counter[str] = field(default_factory=Counter)
+    fates: Fates = None
+    records: int = 0  # of unmade jobs that it has removed
 
-    If `fates` is given, it gets each job's outcome, by id.
+    def count(self, cluster: Cluster, part: Range, outcome: str) -> None:
+        self.tally[outcome] += part.size
+        if self.fates is not None:
+            is_listed = part.size <= max(1, MAX_FATES - len(self.fates))
+            procs = range(part.start, part.stop) if is_listed else [-1]
+            self.fates |= {f"{cluster.id}.{proc}": outcome for proc in procs}
+
+
+class Actions:
+    """Both `act` and `edit` yield often, and count in `tally` how the jobs fared, made or not.
+
+    If `fates` is given, it gets each job's outcome, by id; that of a large range is under ProcId -1.
     """
 
     def __init__(
@@ -100,19 +147,23 @@ class Actions:
         clock: Callable[[], Now],
         tally: Counter[str],
         fates: Fates = None,
-    ) -> Iterator[None]:
-        reason = f"{request.reason or 'on request'} (by user {caller.user})"
-
-        def on_unborn(cluster: Cluster) -> bool:
-            if request.action == "remove":
-                self._factories.cancel(cluster)
-            elif request.action in ("hold", "release"):
-                self._factories.amend(cluster, paused=request.action == "hold")
-            return request.action in ("remove", "hold", "release")
-
-        return self._each(
-            request, caller, tally, fates, lambda job: self._act(job, request, reason, clock()), on_unborn
+    ) -> Steps:
+        reason, began = f"{request.reason or 'on request'} (by user {caller.user})", clock()
+        action = _Action(
+            Selection(request),
+            lambda cluster: self.rights.may_change(caller, cluster.ad),
+            lambda job: self._act(job, request, reason, clock()),
+            lambda job: _act_on_stand_in(job, request, reason, began),  # one time, so that ranges stay whole
+            READ_BY_ACTIONS.get(request.action, ()),
+            reaches_unmade=request.action in READ_BY_ACTIONS,
+            tally=tally,
+            fates=fates,
         )
+        if request.action == "remove":
+            action.remove_unmade = lambda cluster, part: self._factories.remove(
+                cluster, part, reason, clock()
+            )
+        return self._each(action)
 
     def edit(
         self,
@@ -121,27 +172,41 @@ class Actions:
         clock: Callable[[], Now],
         tally: Counter[str],
         fates: Fates = None,
-    ) -> Iterator[None]:
-        attributes.check(request.changes)
-        for name in request.changes:
+    ) -> Steps:
+        given = request.commands
+        commands = CommandEdit(given.values, given.cwd, given.knobs) if given else None
+        named = dict.fromkeys(commands.attributes if commands else (), "0") | request.changes
+        attributes.check(named)
+        for name in named:
             self.rights.check_editable(name, by_super_user=self.rights.is_super_user(caller))
 
         def changes_for(ad: ClassAd) -> AdText:
-            if not request.evaluate:
-                return request.changes
-            return {name: unparse(parse(text).evaluate(ad)) for name, text in request.changes.items()}
+            changes = request.changes
+            if request.evaluate:
+                changes = {name: unparse(parse(text).evaluate(ad)) for name, text in changes.items()}
+            return commands.changes_for(ad) | changes if commands else changes
 
         def on_job(job: Job) -> str:
-            self.apply_edit(job, changes_for(job.ad), clock())
+            changes = changes_for(job.ad)  # in a rehearsal too, to find a job that cannot take a command
+            if not request.rehearse:
+                self.apply_edit(job, changes, clock())
             return DONE
 
-        def on_unborn(cluster: Cluster) -> bool:
-            self._factories.amend(cluster, edits=changes_for(cluster.as_a_whole().ad))
-            return True
+        def on_stand_in(job: Job) -> str:
+            changes = changes_for(job.ad)
+            if not request.rehearse:
+                job.ad.update(changes)
+            return DONE
 
-        if request.rehearse:
-            return self._each(request, caller, tally, fates, lambda _: DONE, lambda _: True)
-        return self._each(request, caller, tally, fates, on_job, on_unborn)
+        def may_change(cluster: Cluster) -> bool:
+            return self.rights.may_change(caller, cluster.ad)
+
+        reads = _read_by([*map(parse, request.changes.values())]) if request.evaluate else ()
+        if commands and reads is not None:
+            reads = [*reads, *map(str.lower, commands.reads)]
+        return self._each(
+            _Action(Selection(request), may_change, on_job, on_stand_in, reads, tally=tally, fates=fates)
+        )
 
     def apply_edit(self, job: Job, changes: AdText, now: Now) -> None:
         if job.run:
@@ -149,55 +214,81 @@ class Actions:
         self._lifecycle.edit(job, changes, now)
 
     def remove_followers(self, now: Now) -> None:
-        while self._lifecycle._leaders:
-            self._remove_followers(*self._lifecycle._leaders.pop(), now)
+        while found := self._lifecycle.take_leader():
+            try:
+                self._remove_followers(*found, now)
+            except KunturError as error:
+                self._queue.effects.append(
+                    Note(f"({found[0]}) OtherJobRemoveRequirements is faulty: {error.cause}")
+                )
 
     def _remove_followers(self, leader: Job, condition: str, now: Now) -> None:
-        """As a workflow's nodes follow the workflow's own job."""
-        try:
-            follows = parse(condition, old=True)
-        except KunturError as error:
-            self._queue.effects.append(
-                Note(f"({leader}) OtherJobRemoveRequirements is faulty: {error.cause}")
-            )
-            return
+        """As a workflow's nodes follow the workflow's own job. They go in one commit."""
+        request = ActRequest(
+            action="remove", owners=[leader.cluster.owner], constraint=parse(condition, old=True).text
+        )
         reason = f"job {leader} was removed, and its OtherJobRemoveRequirements is {condition}"
-        for cluster in [one for one in self._queue.clusters.values() if one.owner == leader.cluster.owner]:
-            if cluster.unborn and is_true(follows.evaluate(cluster.ad)):
-                cluster.cancel_unborn()
-                self._queue.touch_unborn(cluster)
-            for job in list(cluster.jobs.values()):
-                is_over = job.status == Status.REMOVED or has_just_completed(job, now)
-                if not is_over and is_true(follows.evaluate(job.ad)):
-                    self._lifecycle.remove(job, reason, now)
+        action = _Action(
+            Selection(request),
+            lambda cluster: cluster.owner == leader.cluster.owner,
+            lambda job: self._act(job, request, reason, now),
+            lambda job: DONE,
+            (),
+            remove_unmade=lambda cluster, part: self._factories.remove(cluster, part, reason, now),
+        )
+        for _ in self._each(action):
+            pass
 
-    def _each(
-        self,
-        request: SelectionRequest,
-        caller: Caller,
-        tally: Counter[str],
-        fates: Fates,
-        on_job: Callable[[Job], str],
-        on_unborn: Callable[[Cluster], bool],
-    ) -> Iterator[None]:
-        selection = Selection(request)
-        for cluster in selection.clusters(self._queue):
-            allowed = self.rights.may_change(caller, cluster.ad)
-            takes_unborn = (
-                allowed
-                and selection.covers(cluster.id, cluster.owner)
-                and self._factories.selects_unborn(cluster, selection.constraint)
+    def _each(self, action: _Action) -> Steps:
+        clusters = action.selection.clusters(self._queue)
+        # First, so that a refusal changes nothing.
+        unmade = {cluster: self._select_unmade(action, cluster) for cluster in clusters if cluster.unmade}
+        for cluster in clusters:
+            allowed, cursors = action.may_change(cluster), cluster.unmade.cursors if cluster.unmade else {}
+            cursors[token := object()] = 0
+            try:
+                for jobs in action.selection.walk(cluster, JOBS_PER_STEP):
+                    outcomes = [action.on_job(job) if allowed else DENIED for job in jobs]
+                    action.tally.update(outcomes)
+                    if action.fates is not None:
+                        action.fates.update(zip(map(str, jobs), outcomes, strict=True))
+                    yield
+                for groups, reached in chosen.walk() if (chosen := unmade.get(cluster)) else ():
+                    if allowed and action.remove_unmade:
+                        yield from _remove_unmade(action, cluster, [part for part, _ in groups])
+                    else:
+                        self._change_unmade(action, cluster, groups)
+                    cursors[token] = reached
+                    self._queue.wake_factory(cluster)
+                    yield
+            finally:
+                del cursors[token]
+                self._queue.wake_factory(cluster)
+
+    def _select_unmade(self, action: _Action, cluster: Cluster) -> UnmadeSelection | None:
+        allowed = action.may_change(cluster)
+        act, reads = (action.on_stand_in, action.reads) if allowed else (lambda _: DENIED, ())
+        chosen = UnmadeSelection(self._factories, cluster, action.selection, act, reads)
+        if not (allowed and action.reaches_unmade):
+            return None if chosen.judges_singly_more_than(MAX_JUDGED_ONLY_TO_COUNT) else chosen
+        if chosen.judges_singly_more_than(MAX_JUDGED_SINGLY):
+            raise KunturError(
+                f"over {MAX_JUDGED_SINGLY:,} jobs of cluster {cluster.id} are not materialized, "
+                "and each would have to be looked at by itself",
+                remedy=f"Nothing was changed. Name its jobs by id, remove it whole (condor_rm {cluster.id}), "
+                f"or leave it out with the constraint ClusterId != {cluster.id}.",
             )
-            if takes_unborn and on_unborn(cluster) and not cluster.jobs:
-                tally[DONE] += 1
-                if fates is not None:
-                    fates[f"{cluster.id}.-1"] = DONE
-            for jobs in selection.walk(cluster, JOBS_PER_STEP):
-                outcomes = [on_job(job) if allowed else DENIED for job in jobs]
-                tally.update(outcomes)
-                if fates is not None:
-                    fates.update(zip(map(str, jobs), outcomes, strict=True))
-                yield
+        return chosen
+
+    def _change_unmade(self, action: _Action, cluster: Cluster, chosen: list[tuple[Range, Effect]]) -> None:
+        changed = []
+        for part, (outcome, changes) in chosen:
+            action.count(cluster, part, outcome)
+            if changes != part.changes:
+                is_held = changes["JobStatus"] == HELD if "JobStatus" in changes else part.is_held
+                changed.append(Range(part.start, part.stop, is_held, changes))
+        if changed:
+            self._queue.change_unmade(cluster, changed)
 
     def _act(self, job: Job, request: ActRequest, reason: str, now: Now) -> str:
         action, status, lifecycle = request.action, job.status, self._lifecycle
@@ -226,6 +317,51 @@ class Actions:
         else:
             return WRONG_STATUS
         return DONE
+
+
+def _act_on_stand_in(job: Job, request: ActRequest, reason: str, now: Now) -> str:
+    if (request.action, job.status) in _ALREADY:
+        return ALREADY
+    if job.status not in _APPLIES_TO[request.action]:
+        return WRONG_STATUS
+    if request.action == "hold":
+        note_hold(job, reason, HoldCode.USER_REQUEST, request.subcode)
+        job.enter(Status.HELD, now.wall)
+    elif request.action == "release":
+        note_release(job, reason)
+        job.enter(Status.IDLE, now.wall)
+    return DONE
+
+
+def _remove_unmade(action: _Action, cluster: Cluster, chosen: list[Range]) -> Iterator[None]:
+    """Each job has a record of its own while those last. After that, consecutive jobs share one."""
+    assert action.remove_unmade is not None
+    for span in _consecutive(chosen):
+        # Another action may change the ranges at each yield.
+        while cluster.unmade and (left := cluster.unmade.within(span.start, span.stop, RANGES_PER_STEP)):
+            part = _consecutive(left)[0]
+            if action.records < MAX_RECORDS_OF_UNMADE:
+                part, action.records = part.part(0, part.start + 1), action.records + 1
+            action.remove_unmade(cluster, part)
+            action.count(cluster, part, DONE)
+            yield
+
+
+def _consecutive(ranges: list[Range]) -> list[Range]:
+    """Each has the changes of its first job."""
+    spans: list[Range] = []
+    for each in ranges:
+        if spans and spans[-1].stop == each.start:
+            spans[-1] = spans[-1]._replace(stop=each.stop)
+        else:
+            spans.append(each)
+    return spans
+
+
+def _read_by(expressions: list[Expr]) -> list[str] | None:
+    if any(each.volatile for each in expressions):
+        return None
+    return [name for each in expressions for _, name in each.references]
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ from collections import deque
 from typing import NamedTuple
 
 from kuntur.jobs.codes import Status
-from kuntur.jobs.states import STATE_OF_STATUS, has_failed
+from kuntur.jobs.states import STATE_OF_STATUS, exit_code_of, is_success
 from kuntur.schedd.model import Counts, Job, no_counts
 
 SAMPLES_KEPT = 1000
@@ -44,10 +44,10 @@ class Activity:
         if status == Status.RUNNING:
             self.runs += job.status == Status.IDLE
         elif status == Status.COMPLETED:
-            if has_failed(job.ad):
-                self.failed += 1
-            else:
+            if is_success(job.ad, exit_code_of(job.ad)):
                 self.succeeded += 1
+            else:
+                self.failed += 1
         elif status == Status.REMOVED:
             self.removed += job.status != Status.COMPLETED
         elif status == Status.HELD:

@@ -15,9 +15,10 @@ from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd import attributes, cron
 from kuntur.schedd.effects import Changes, ClusterRow, JobRow
 from kuntur.schedd.journal import event_rows
-from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job, Unborn
+from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job
 from kuntur.schedd.queue import Queue, Tally
 from kuntur.schedd.records import count_hold
+from kuntur.schedd.unmade import Range, Unmade
 from kuntur.submit.factory import Factory
 from kuntur.submit.transform import Transform
 from kuntur.wire.access import Caller
@@ -101,10 +102,9 @@ class Admission:
         for wanted in request.clusters:
             cluster = self._cluster(wanted, caller, wall, into)
             into.clusters.append(cluster)
+            unmade = list(cluster.unmade.ranges) if cluster.unmade else None
             into.changes.clusters.append(
-                ClusterRow(
-                    cluster.id, cluster.owner, cluster.texts, cluster.size, cluster.digest, cluster.unborn
-                )
+                ClusterRow(cluster.id, cluster.owner, cluster.texts, cluster.size, cluster.digest, unmade)
             )
             into.priorities_differ |= len(into.clusters) > 1
             has_log = not LOGS.isdisjoint(cluster.ad.own)
@@ -148,6 +148,9 @@ class Admission:
             )
         return job
 
+    def may_transform(self, name: str) -> bool:
+        return any(transform.may_change(name) for transform in self._transforms)
+
     def screen(self, job: Job, warnings: dict[str, None]) -> None:
         """Raise if the access point's policy refuses the job."""
         for requirement in self._requirements:
@@ -186,11 +189,12 @@ class Admission:
         ad.update({"QDate": str(int(wall)), "EnteredCurrentStatus": str(int(wall))})
         if "JobStatus" not in ad:
             ad.set("JobStatus", int(Status.IDLE))
-        cluster = Cluster(wanted.id, ad, size, wanted.factory, Unborn() if factory and size else None)
+        cluster = Cluster(wanted.id, ad, size, wanted.factory)
         if factory:
             if not size:
                 raise KunturError(f"cluster {wanted.id} has no jobs to make")
             self.screen(self.make_job(cluster, 0, factory.job(0)), into.warnings)
+            cluster.unmade = Unmade([Range(0, size, False, {})])
             into.changes.events += event_rows(
                 cluster.as_a_whole(), Event.CLUSTER_SUBMIT, wall, host=self.host
             )

@@ -16,7 +16,7 @@ from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event
-from kuntur.jobs.codes import HoldCode, Status, Universe
+from kuntur.jobs.codes import HoldCode, Universe
 from kuntur.schedd import attributes
 from kuntur.schedd.actions import Actions, Rights
 from kuntur.schedd.admission import Admission, ClusterRequest, Submission, SubmitRequest
@@ -30,10 +30,13 @@ from kuntur.schedd.factories import Factories
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import FINISHED, ON_ACCESS_POINT, Cluster, Job
+from kuntur.schedd.outcomes import Outcomes
 from kuntur.schedd.policy import Policy
 from kuntur.schedd.queue import Queue, Tally
 from kuntur.schedd.runs import Runs
 from kuntur.schedd.shadows import Shadows, name_in
+from kuntur.schedd.unmade import Unmade
+from kuntur.schedd.unwritable_logs import UnwritableLogs
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
@@ -66,14 +69,15 @@ class ScheddCore:
         self._lifecycle = Lifecycle(
             queue, self._classes, self.journal, Policy(config), lambda job: self.shadows.send_stop(job)
         )
+        self._logs = UnwritableLogs(queue, self.journal, self._lifecycle)
         self._arrivals = Arrivals(self._lifecycle, self._classes)
         self._runs = Runs(queue, self.journal, self._lifecycle)
         machine = ClassAd(own_ad).get_str("Machine", "")
         self.shadows: Shadows = Shadows(queue, self._classes, self._lifecycle, self._runs, key, machine)
         self._advertiser = Advertiser(queue, own_ad)
         self.admission = _admission(config, own_ad)
-        self._factories = Factories(queue, self.journal, self._lifecycle, self.admission)
-        self.actions = Actions(queue, self._lifecycle, self.shadows, self._factories, Rights(config))
+        self.factories = Factories(queue, self.journal, self._lifecycle, self.admission)
+        self.actions = Actions(queue, self._lifecycle, self.shadows, self.factories, Rights(config))
         self._may_start = _local_start_rules(config)
         mirror = Mirror(queue, self._classes, self.journal, self._lifecycle, self._runs)
         self.elsewhere = Elsewhere(config, mirror, key, self._queue_copy)
@@ -92,7 +96,7 @@ class ScheddCore:
         if self.elsewhere.flock.is_on:
             self._classes.start_over()
         self._lifecycle.policy, self.actions.rights = policy, rights
-        self.admission = self._factories.admission = admission
+        self.admission = self.factories.admission = admission
         self._advertiser.own_ad = own_ad
         self._advertiser.start_over()
         for job in list(self.jobs()):
@@ -113,7 +117,8 @@ class ScheddCore:
         self.actions.remove_followers(now)
         self._lifecycle.on_time(now)
         self.journal.on_time(now.steady)
-        self._factories.advance(now)
+        self._logs.advance(now)
+        self.factories.advance(now)
         self._arrivals.advance(now)
         self._start_local_jobs(now)
         self.elsewhere.advance(now, self.shadows.taking_jobs)
@@ -187,7 +192,7 @@ class ScheddCore:
                 Note(f"({cluster.id}) {cluster.size} job(s) submitted by {cluster.owner}")
             )
         self._arrivals.add(submission.jobs, now, priorities_differ=submission.priorities_differ)
-        self._factories.log_spent(now)  # the next commit may come before the next turn
+        self.factories.log_spent(now)  # the next commit may come before the next turn
         self.elsewhere.follow(now)
 
     def _queue_copy(self, original: Job, texts: AdText, now: Now) -> Job:
@@ -211,18 +216,10 @@ class ScheddCore:
     # Users' event logs
 
     def on_appended(self, log: LogFile, offset: int) -> None:
-        for job in self.journal.on_appended(log, offset):
-            self._lifecycle.leave_if_logged(job)
+        self._logs.on_appended(log, offset)
 
     def on_append_failed(self, log: LogFile, code: int, message: str, now: Now) -> None:
-        for job in self.journal.on_append_failed(log, code, message, now.steady):
-            # A spooled job is meant to run with its submit folder gone.
-            if job.status == Status.IDLE and not job.run and "StageInFinish" not in job.ad:
-                reason = (
-                    f"The event log {log.path} cannot be written: {message}. Mend that, then release the job."
-                )
-                self._lifecycle.hold(job, reason, HoldCode.CANNOT_WRITE_LOG, code, now)
-            self._lifecycle.leave_if_logged(job)
+        self._logs.on_append_failed(log, code, message, now)
 
     # Other daemons
 
@@ -340,10 +337,10 @@ class ScheddCore:
         return None
 
     def _recover(self, saved: Saved, now: Now) -> None:
-        clusters = {
-            row.id: Cluster(row.id, ClassAd(row.ad), row.size, row.digest, row.unborn)
-            for row in saved.clusters
-        }
+        clusters = {row.id: Cluster(row.id, ClassAd(row.ad), row.size, row.digest) for row in saved.clusters}
+        for row in saved.clusters:
+            clusters[row.id].unmade = Unmade(row.unmade) if row.unmade else None
+            clusters[row.id].outcomes = saved.outcomes.get(row.id) or Outcomes()
         tally: Tally = {}
         saved.jobs.reverse()
         while saved.jobs:  # each job reuses the memory of the rows before it

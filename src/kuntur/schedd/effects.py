@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kuntur.classad import AdText
-from kuntur.schedd.model import Run, Unborn
+from kuntur.schedd.model import Run
+from kuntur.schedd.outcomes import Outcomes
+from kuntur.schedd.unmade import Range
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.grid import GridOrder
 
@@ -38,7 +40,14 @@ class ClusterRow(NamedTuple):
     ad: AdText
     size: int
     digest: dict[str, Any] | None
-    unborn: Unborn | None
+    unmade: list[Range] | None
+
+
+class OutcomeRow(NamedTuple):
+    cluster: int
+    owner: str
+    size: int
+    outcomes: Outcomes
 
 
 class Logged(NamedTuple):
@@ -102,7 +111,9 @@ class Changes:
     clusters: list[ClusterRow] = field(default_factory=list)
     jobs: list[JobRow] = field(default_factory=list)
     finished: list[tuple[str, JobRow]] = field(default_factory=list)  # with the owner; to the history
-    unborn: list[tuple[int, Unborn | None]] = field(default_factory=list)
+    # By cluster and by the range's stop. None is a range that is gone.
+    unmade: dict[int, dict[int, Range | None]] = field(default_factory=dict)
+    outcomes: list[OutcomeRow] = field(default_factory=list)
     emptied: list[int] = field(default_factory=list)  # clusters that have left the queue
     events: list[EventRow] = field(default_factory=list)
     logged: list[Logged] = field(default_factory=list)
@@ -116,5 +127,6 @@ class Saved:
     last_cluster: int = 0
     clusters: list[ClusterRow] = field(default_factory=list)
     jobs: list[JobRow] = field(default_factory=list)  # in order of id
+    outcomes: dict[int, Outcomes] = field(default_factory=dict)  # of the clusters in the queue
     events: list[EventRow] = field(default_factory=list)
     offsets: dict[LogFile, int] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import ValuesView
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ import msgspec
 
 from kuntur.classad import AdText, ClassAd
 from kuntur.jobs.codes import Status, Universe
+from kuntur.schedd.outcomes import Outcomes
+from kuntur.schedd.unmade import Unmade
 from kuntur.wire.messages.runs import Cause, RunId
 
 if TYPE_CHECKING:
@@ -43,24 +46,18 @@ class Run(msgspec.Struct, omit_defaults=True):
     result: AdText | None = None  # once its files are home
 
 
-class Unborn(msgspec.Struct):
-    """What late materialization has yet to make of a cluster."""
-
-    next_proc: int = 0
-    edits: AdText = {}  # made to the whole cluster, and so owed to these jobs too
-    paused: bool = False
-
-
 @dataclass(slots=True, weakref_slot=True, eq=False)
 class Cluster:
     id: int
     ad: ClassAd  # never changes, since the history shares it
-    size: int  # all its jobs: past, present and unborn
+    size: int  # all its jobs: past, present and unmade
     digest: dict[str, Any] | None = None  # of its factory
-    unborn: Unborn | None = None
-    cancelled: int = 0  # of the unborn, since this schedd started
+    unmade: Unmade | None = None  # never empty
+    outcomes: Outcomes = field(default_factory=Outcomes)
     jobs: dict[int, Job] = field(default_factory=dict)
     counts: Counts = field(default_factory=no_counts)
+    held_on_request: set[int] = field(default_factory=set)  # by ProcId; kept only beside a factory
+    is_sorted: bool = True  # whether `jobs` is in order of ProcId
     owner: str = field(init=False)
     texts: AdText = field(init=False)
 
@@ -68,13 +65,15 @@ class Cluster:
         self.owner = self.ad.get_str("Owner", "")
         self.texts = self.ad.texts()
 
-    def cancel_unborn(self) -> None:
-        if self.unborn:
-            self.cancelled, self.unborn = self.size - self.unborn.next_proc, None
+    def in_order(self) -> ValuesView[Job]:
+        """Its jobs by ProcId. A factory makes held ones out of turn."""
+        if not self.is_sorted:
+            self.jobs, self.is_sorted = dict(sorted(self.jobs.items())), True
+        return self.jobs.values()
 
     def as_a_whole(self) -> Job:
         """A stand-in for the cluster, for its own events and settings."""
-        return Job(self, -1, ClassAd(self.unborn.edits if self.unborn else None, self.ad))
+        return Job(self, -1, ClassAd(self.unmade.next_to_make().changes if self.unmade else None, self.ad))
 
 
 class Job:
@@ -102,6 +101,17 @@ class Job:
     def run_id(self) -> RunId:
         assert self.run is not None
         return RunId(self.cluster.id, self.proc, self.run.attempt)
+
+    def enter(self, status: Status, wall: float) -> None:
+        """A queued job does so through Queue.set_status, which keeps the counts."""
+        self.ad.update(
+            {
+                "LastJobStatus": f"{self.status:d}",
+                "JobStatus": f"{status:d}",
+                "EnteredCurrentStatus": str(int(wall)),
+            }
+        )
+        self.status = status
 
     def add(self, name: str, amount: float = 1) -> None:
         """Add to a counter, which stays an integer if `amount` is one."""

@@ -6,23 +6,28 @@ import asyncio
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta
 
 from kuntur.classad import AdText, ClassAd
 from kuntur.daemon.clock import now
 from kuntur.daemon.pacing import Pacer
 from kuntur.errors import KunturError
+from kuntur.eventlog.events import LOG_PROBLEM
 from kuntur.schedd import match_macros, queries
-from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActRequest, EditRequest, Fates
+from kuntur.schedd.actions import ALREADY, DENIED, DONE, WRONG_STATUS, ActRequest, EditRequest, Fates, Steps
 from kuntur.schedd.admission import Submission, SubmitRequest
+from kuntur.schedd.cluster_counts import cluster_counts
 from kuntur.schedd.effects import Changes
 from kuntur.schedd.model import Job
 from kuntur.schedd.overview_requests import offer_overview
-from kuntur.schedd.selection import parse_id
+from kuntur.schedd.selection import MAX_IDS, parse_id
 from kuntur.wire.access import Caller, Denied
+from kuntur.wire.faults import ReportFaults
 from kuntur.wire.messages.base import Request
 from kuntur.wire.messages.runs import Answer, Question, RunId
 
@@ -44,6 +49,10 @@ class TailRequest(Request, frozen=True):
     file: str = "stdout"
     offset: int | None = None
     limit: int = 1024
+
+
+class CountsRequest(Request, frozen=True):
+    clusters: Annotated[list[Annotated[int, Meta(ge=0, le=2**62)]], Meta(max_length=MAX_IDS)]
 
 
 class NewClustersRequest(Request, frozen=True):
@@ -79,12 +88,15 @@ class Operations:
         self._questions: dict[tuple[RunId, int], asyncio.Future[Answer]] = {}
         self._question_numbers = count()
         server.operation(
-            "jobs", queries.QueueRequest, lambda _, request: queries.jobs(core.queue, committer, request)
+            "jobs",
+            queries.QueueRequest,
+            lambda _, request: queries.jobs(core.queue, core.factories, committer, request),
         )
         server.operation(
             "history", queries.HistoryRequest, lambda _, request: queries.history(committer, request)
         )
         server.operation("summary", queries.SummaryRequest, self._summary)
+        server.operation("counts", CountsRequest, self._counts)
         offer_overview(server, core.queue, committer)
         server.operation("new_cluster", Request, lambda caller, _: {"cluster": core.new_cluster(str(caller))})
         server.operation("submit", SubmitRequest, self._submit)
@@ -98,7 +110,7 @@ class Operations:
 
     def on_appended(self) -> None:
         for job, logged in self._unlogged.items():
-            if not job.unlogged:
+            if not job.unlogged or LOG_PROBLEM in job.ad:
                 logged.set()
 
     def on_answer(self, answer: Answer) -> None:
@@ -107,7 +119,10 @@ class Operations:
 
     async def _summary(self, caller: Caller, request: queries.SummaryRequest) -> dict[str, Any]:
         about = {"name": self._name, "address": self._server.address, "time": int(time.time())}
-        return about | await queries.summary(self._core.queue, caller, request)
+        return about | await queries.summary(self._core.queue, self._core.factories, caller, request)
+
+    async def _counts(self, caller: Caller, request: CountsRequest) -> dict[str, Any]:
+        return {"clusters": await cluster_counts(self._core.queue, self._committer, request.clusters)}
 
     def _new_clusters(self, caller: Caller, request: NewClustersRequest) -> dict[str, list[int]]:
         _check_number_of_submissions(request.count)
@@ -204,16 +219,18 @@ class Operations:
         await self._committer.read(self._committer.store.copy_to, request.path)
         return {}
 
-    async def _change(self, steps: Iterator[None]) -> None:
+    async def _change(self, steps: Steps) -> None:
         self._committer.check_writable()
         pacer = Pacer()
-        for _ in steps:
-            self._turn()
-            if pacer.is_due:
-                # Otherwise the store's thread falls behind, and its next commit keeps everybody waiting.
-                with suppress(KunturError):  # the last flush tells of it
-                    await self._committer.flush()
-                await pacer.breathe()
+        with closing(steps):
+            for _ in steps:
+                self._turn()
+                if pacer.is_due:
+                    # Otherwise the store's thread falls behind, and its next commit keeps everybody waiting.
+                    with suppress(KunturError):  # the last flush tells of it
+                        await self._committer.flush()
+                    await pacer.breathe()
+        self._turn()
         await self._committer.flush()
 
     async def _tail(self, caller: Caller, request: TailRequest) -> Any:
@@ -262,12 +279,14 @@ class Operations:
 
     async def record(self, cluster: int, proc: int, changes: AdText) -> None:
         if job := self._core.queue.job(cluster, proc):
-            self._core.actions.apply_edit(job, changes, now())
+            with ReportFaults("recording a transfer"):
+                self._core.actions.apply_edit(job, changes, now())
             await self._committer.flush()
 
     async def input_spooled(self, cluster: int, proc: int, changes: AdText) -> None:
         if job := self._core.queue.job(cluster, proc):
-            self._core.on_input_spooled(job, changes, now())
+            with ReportFaults("recording spooled input"):
+                self._core.on_input_spooled(job, changes, now())
             await self._committer.flush()
 
 

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 from kuntur.classad import AdText, ClassAd, references
 from kuntur.daemon.clock import now
 from kuntur.daemon.pacing import Pacer
-from kuntur.jobs.codes import Status
 from kuntur.jobs.states import STATE_OF_STATUS, STATES, batch_of, manages_a_dag, state_of
 from kuntur.schedd.activity import by_state
+from kuntur.schedd.cluster_counts import cluster_counts, queued_by_state
 from kuntur.schedd.committer import Committer
 from kuntur.schedd.endings import Endings
 from kuntur.schedd.model import Cluster, Job
@@ -31,7 +31,7 @@ CLUSTERS_PER_STEP = 1000
 
 class Overview:
     def __init__(self, queue: Queue, committer: Committer) -> None:
-        self._queue = queue
+        self._queue, self._committer = queue, committer
         self._endings = Endings(committer)
         queue.on_leaving = self._endings.on_leaving
         self._batch_ids: dict[int, int] = {}  # by cluster, whose ad never changes
@@ -71,6 +71,7 @@ class Overview:
             await pacer.breathe()
         for number, ad in (await self._endings.ads([*left_behind])).items():
             left_behind[number]["ad"] = _projected(ad, request.projection)
+        await self._count_exactly([row for row in rows if not manages_a_dag(ClassAd(row["ad"]))])
         return {"queued": len(queued), "total": len(queued) + len(over), "batches": rows}
 
     async def job_page(self, request: PageRequest) -> dict[str, Any]:
@@ -118,32 +119,31 @@ class Overview:
         ended = self._endings.batches.get(batch)
         counts = Counter(ended.counts if ended else None)
         workers = [each for each in clusters if each.id != batch or not manages_a_dag(each.ad)]
-        by_status = [sum(column) for column in zip(*(cluster.counts for cluster in workers), strict=True)]
-        if by_status:
-            counts.update(by_state(by_status))
+        for cluster in workers:
+            counts.update(queued_by_state(cluster))
         ids = {cluster.id for cluster in workers}
         counts.update(
             state_of(job.ad) for (cluster, _), job in self._endings.leaving.items() if cluster in ids
         )
-        for cluster in workers:
-            if cluster.counts[Status.COMPLETED]:
-                failed = sum(
-                    job.status == Status.COMPLETED and state_of(job.ad) == "failed"
-                    for job in cluster.jobs.values()
-                )
-                counts.update(failed=failed, succeeded=-failed)
         return {
             "id": batch,
             "queued": bool(clusters),
             "counts": {state: counts[state] for state in STATES},
-            "unborn": sum(each.size - each.unborn.next_proc for each in workers if each.unborn),
+            "unborn": sum(each.unmade.size for each in workers if each.unmade),
             "ended_at": ended.last_at if ended and not clusters else None,
             "ad": _owner_only(clusters[0].ad) if clusters else {},  # its nodes may outlive a DAG's own job
         }
 
+    async def _count_exactly(self, rows: list[dict[str, Any]]) -> None:
+        """A batch that is one cluster has counts that do not depend on the history."""
+        by_id = {row["id"]: row for row in rows if "ClusterId" in ClassAd(row["ad"]) or not row["queued"]}
+        for found in await cluster_counts(self._queue, self._committer, [*by_id]):
+            found["counts"]["idle"] -= found["unmade_idle"]
+            by_id[found["id"]] |= {"counts": found["counts"], "unborn": found["unmade_idle"]}
+
     def _own_ad(self, batch: int) -> ClassAd | None:
         if cluster := self._queue.clusters.get(batch):
-            return (next(iter(cluster.jobs.values()), None) or cluster.as_a_whole()).ad
+            return (next(iter(cluster.in_order()), None) or cluster.as_a_whole()).ad
         return next((job.ad for job in self._endings.leaving.values() if job.cluster.id == batch), None)
 
 
@@ -154,7 +154,7 @@ def _jobs(clusters: list[Cluster], state: str, after: tuple[int, ...]) -> Iterat
     for cluster in clusters:
         if cluster.id >= last_cluster and any(map(cluster.counts.__getitem__, statuses)):
             beyond = last_proc if cluster.id == last_cluster else -1
-            for job in cluster.jobs.values():
+            for job in cluster.in_order():
                 if job.status in statuses and job.proc > beyond and (not state or state_of(job.ad) == state):
                     yield job
 

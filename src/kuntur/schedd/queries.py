@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import sys
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from typing import Any
 
 from kuntur.classad import AdText, ClassAd, is_true, parse, references, unparse
 from kuntur.daemon.pacing import Pacer
 from kuntur.errors import KunturError
-from kuntur.jobs.codes import Status, Universe
+from kuntur.jobs.codes import HoldCode, Status, Universe
+from kuntur.jobs.states import state_of
 from kuntur.schedd.committer import Committer
-from kuntur.schedd.factories import is_stalled
-from kuntur.schedd.model import Cluster, Counts, Job, Unborn, no_counts
+from kuntur.schedd.factories import Factories, is_stalled
+from kuntur.schedd.model import Cluster, Counts, Job, no_counts
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.selection import Selection, SelectionRequest
+from kuntur.schedd.unmade import Unmade
 from kuntur.wire.access import Caller
 
 JOBS_PER_STEP = 200
@@ -33,6 +36,10 @@ class SummaryRequest(SelectionRequest, frozen=True):
 
 class JobsRequest(SummaryRequest, frozen=True):
     limit: int | None = None
+    unsuccessful: bool = False  # leave out those that have succeeded
+
+    def wants(self, job: ClassAd) -> bool:
+        return not self.unsuccessful or state_of(job) != "succeeded"
 
 
 class QueueRequest(JobsRequest, frozen=True):
@@ -85,20 +92,23 @@ def _is_plain(text: str) -> bool:
     return text.replace(".", "").isdecimal() or (text[0] == text[-1] == '"' and text.count('"') == 2)
 
 
-async def jobs(queue: Queue, committer: Committer, request: QueueRequest) -> AsyncGenerator[object, None]:
-    async with aclosing(_queued(queue, request)) as parts:
+async def jobs(
+    queue: Queue, factories: Factories, committer: Committer, request: QueueRequest
+) -> AsyncGenerator[object, None]:
+    async with aclosing(_queued(queue, factories, request)) as parts:
         async for part in parts:
             yield part
     if request.committed:
         await committer.flush()
 
 
-async def _queued(queue: Queue, request: JobsRequest) -> AsyncGenerator[object, None]:
+async def _queued(queue: Queue, factories: Factories, request: JobsRequest) -> AsyncGenerator[object, None]:
     selection, pacer = Selection(request), Pacer()
     part = _Part(request.projection, {"ServerTime": str(int(time.time()))})
-    left = request.limit if request.limit is not None and request.limit >= 0 else sum(queue.counts) * 2 + 1000
+    left = request.limit if request.limit is not None and request.limit >= 0 else sys.maxsize
     for cluster in selection.clusters(queue):
-        for found in selection.walk(cluster, JOBS_PER_STEP):
+        for chosen in _walk(cluster, selection, factories):
+            found = [job for job in chosen if request.wants(job.ad)] if request.unsuccessful else chosen
             for job in found[:left]:
                 part.add(cluster.id, job.ad)
             if (left := left - len(found)) <= 0:
@@ -110,40 +120,61 @@ async def _queued(queue: Queue, request: JobsRequest) -> AsyncGenerator[object, 
     yield part.take()
 
 
-async def summary(queue: Queue, caller: Caller, request: SummaryRequest) -> dict[str, Any]:
+def _walk(cluster: Cluster, selection: Selection, factories: Factories) -> Iterator[list[Job]]:
+    """The selected jobs that are made, and the unmade ones that are named by their own ids."""
+    if not cluster.unmade or selection.covers(cluster.id, cluster.owner):
+        yield from selection.walk(cluster, JOBS_PER_STEP)
+        return
+    for proc in sorted(selection.procs.get(cluster.id, ())):
+        job = cluster.jobs.get(proc) or factories.preview(cluster, proc)
+        yield [job] if job and selection.accepts(job.ad) else []
+
+
+async def summary(
+    queue: Queue, factories: Factories, caller: Caller, request: SummaryRequest
+) -> dict[str, Any]:
     """As in HTCondor, the totals leave out the scheduler universe, where workflows' own jobs run."""
     selection, pacer = Selection(request), Pacer()
     everyone, mine, selected, clusters = no_counts(), no_counts(), no_counts(), []
-    factories = []
+    unmade_counts, factory_ads = no_counts(), []
     for cluster in queue.clusters.values():
         if _is_counted(cluster):
             _add(everyone, cluster.counts)
             if cluster.owner == caller.user:
                 _add(mine, cluster.counts)
     for cluster in selection.clusters(queue):
-        counts, ends = await _count(cluster, selection, pacer)
+        counts, ends = await _count(cluster, selection, factories, pacer)
         if _is_counted(cluster):
             _add(selected, counts)
-        if cluster.unborn and request.projection and selection.covers(cluster.id, cluster.owner):
-            factories.append(_factory_ad(cluster, cluster.unborn))
+        if (unmade := cluster.unmade) and selection.covers(cluster.id, cluster.owner):
+            unmade_counts[Status.HELD] += unmade.held
+            unmade_counts[Status.IDLE] += unmade.size - unmade.held
+            if request.projection:
+                factory_ads.append(_factory_ad(cluster, unmade))
+            if not ends and selection.constraint is None:  # or else nothing would show the cluster
+                procs = unmade.ranges[0].start, unmade.ranges[-1].stop - 1
+                ends = [Job(cluster, proc, cluster.as_a_whole().ad) for proc in procs]
         if ends and request.projection:
             ad = _only(ends[0].ad.texts(), references(ends[0].ad, [*request.projection, *ALWAYS_SENT]).own)
-            unborn = cluster.size - cluster.unborn.next_proc if cluster.unborn else 0
+            unborn = unmade.size if unmade else 0
             first, last = ends[0].proc, ends[-1].proc
             clusters.append(
                 {"id": cluster.id, "counts": counts, "first": first, "last": last, "unborn": unborn, "ad": ad}
             )
         await pacer.breathe()
-    totals = {"all": everyone, "mine": mine, "selected": selected}
-    return {"user": caller.user, **totals, "clusters": clusters, "factories": factories}
+    totals = {"all": everyone, "mine": mine, "selected": selected, "unmade": unmade_counts}
+    return {"user": caller.user, **totals, "clusters": clusters, "factories": factory_ads}
 
 
-def _factory_ad(cluster: Cluster, unborn: Unborn) -> AdText:
+def _factory_ad(cluster: Cluster, unmade: Unmade) -> AdText:
     """Of a cluster that has jobs yet to be made."""
     ad, counts = cluster.as_a_whole().ad, cluster.counts
+    is_paused = unmade.held == unmade.size and ad.get_int("HoldReasonCode") == HoldCode.USER_REQUEST
     return _only(ad.texts(), references(ad, OF_FACTORY).own) | {
-        "JobMaterializeNextProcId": str(unborn.next_proc),
-        "JobMaterializePaused": str(int(unborn.paused)),
+        "JobMaterializeNextProcId": str(unmade.next_to_make().start),
+        "JobMaterializePaused": str(int(is_paused)),
+        "JobsUnmaterialized": str(unmade.size),
+        "JobsUnmaterializedHeld": str(unmade.held),
         "JobMaterializeStalled": unparse(is_stalled(cluster)),
         "JobsPresent": str(len(cluster.jobs)),
         "JobsRunning": str(counts[Status.RUNNING] + counts[Status.SUSPENDED]),
@@ -152,14 +183,19 @@ def _factory_ad(cluster: Cluster, unborn: Unborn) -> AdText:
     }
 
 
-async def _count(cluster: Cluster, selection: Selection, pacer: Pacer) -> tuple[Counts, list[Job]]:
+async def _count(
+    cluster: Cluster, selection: Selection, factories: Factories, pacer: Pacer
+) -> tuple[Counts, list[Job]]:
     """The cluster's selected jobs by status, and the first and last of them."""
     if selection.constraint is None and selection.covers(cluster.id, cluster.owner):
-        present = cluster.jobs.values()
-        return list(cluster.counts), [next(iter(present)), next(reversed(present))] if present else []
+        present = cluster.in_order()
+        return list(cluster.counts), [
+            next(iter(present)),
+            next(reversed(cluster.jobs.values())),
+        ] if present else []
     counts = no_counts()
     ends: list[Job] = []
-    for found in selection.walk(cluster, JOBS_PER_STEP):
+    for found in _walk(cluster, selection, factories):
         for job in found:
             counts[job.status] += 1
         if found:
@@ -198,7 +234,7 @@ async def history(committer: Committer, request: HistoryRequest) -> AsyncGenerat
             is_named = selection.covers(row.cluster, row.owner) or row.proc in selection.procs.get(
                 row.cluster, ()
             )
-            if is_named and selection.accepts(ad):
+            if is_named and selection.accepts(ad) and request.wants(ad):
                 part.add(row.cluster, ad)
                 left -= 1
             await pacer.breathe()

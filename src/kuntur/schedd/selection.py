@@ -73,7 +73,7 @@ class Selection:
     def candidates(self, cluster: Cluster) -> list[Job]:
         """The cluster's jobs that the ids and owners take in, before the constraint."""
         if self.covers(cluster.id, cluster.owner):
-            return list(cluster.jobs.values())
+            return list(cluster.in_order())
         return [cluster.jobs[proc] for proc in sorted(self.procs.get(cluster.id, ())) if proc in cluster.jobs]
 
     def walk(self, cluster: Cluster, step: int) -> Iterator[list[Job]]:

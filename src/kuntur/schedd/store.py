@@ -6,29 +6,35 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 
 from kuntur.classad import AdText
+from kuntur.daemon import spool_format
 from kuntur.daemon.databases import close_untouched, create_if_missing, is_damage, uri
+from kuntur.daemon.last_commit import CommitCounter
 from kuntur.errors import KunturError
-from kuntur.schedd.effects import Changes, ClusterRow, EventRow, JobRow, LogFile, Saved
+from kuntur.schedd.effects import Changes, ClusterRow, EventRow, JobRow, LogFile, OutcomeRow, Saved
 from kuntur.schedd.headroom import Headroom
 from kuntur.schedd.journal import MAX_REMEMBERED_ENDS
-from kuntur.schedd.model import Run, Unborn
+from kuntur.schedd.model import Run
+from kuntur.schedd.outcomes import Outcomes
+from kuntur.schedd.unmade import Range
 
 FILE_NAME = "job_queue.db"
-FORMAT = 1
+FORMAT = 2
 TRIM_EVERY = 1000  # finished jobs
 TRIM_AT_MOST = 5000
+CLUSTERS_COUNTED = 10_000_000  # the newest keep their outcomes
 MAX_VARIABLES = 999  # in a statement, before SQLite 3.32
 ROWS_PER_STATEMENT = 32
 ROWS_PER_DELETION = 1000
 WHEN_DAMAGED = f"Move it aside, with {FILE_NAME}-wal if that exists. Then restore a backup, or start empty."
 
-# Ads, digests, runs and what is unborn are JSON. An ad maps names to expressions in the new syntax.
+# Ads, digests, runs, changes and counts are JSON. An ad maps names to expressions in the new syntax.
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -37,7 +43,14 @@ CREATE TABLE clusters (
     size INTEGER NOT NULL, ad BLOB NOT NULL
 );
 CREATE INDEX clusters_by_submission ON clusters (submission);
-CREATE TABLE queued_clusters (id INTEGER PRIMARY KEY, unborn BLOB NOT NULL);
+CREATE TABLE queued_clusters (id INTEGER PRIMARY KEY);
+CREATE TABLE unmade (
+    cluster INTEGER, stop INTEGER, start INTEGER NOT NULL, is_held INTEGER NOT NULL,
+    changes BLOB NOT NULL, PRIMARY KEY (cluster, stop)
+) WITHOUT ROWID;
+CREATE TABLE outcomes (
+    cluster INTEGER PRIMARY KEY, owner TEXT NOT NULL, size INTEGER NOT NULL, counts BLOB NOT NULL
+);
 CREATE TABLE digests (id INTEGER PRIMARY KEY, digest BLOB NOT NULL);
 CREATE TABLE jobs (
     cluster INTEGER, proc INTEGER, ad BLOB NOT NULL, run BLOB NOT NULL, PRIMARY KEY (cluster, proc)
@@ -63,7 +76,7 @@ COMMIT;
 _json = msgspec.json.Encoder().encode
 _ad = msgspec.json.Decoder(AdText).decode
 _run = msgspec.json.Decoder(Run | None).decode
-_unborn = msgspec.json.Decoder(Unborn | None).decode
+_outcomes = msgspec.json.Decoder(Outcomes).decode
 
 
 class HistoryRow(NamedTuple):
@@ -91,12 +104,13 @@ class Store:
         self._headroom = Headroom(self._db, self.path)
         try:
             self._prepare()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, msgspec.DecodeError, OSError) as error:
             close_untouched(self._db, self.path)
             raise self._unusable(error) from error
 
     def close(self) -> None:
         self._db.close()
+        self._commits.on_closed()
 
     def setting(self, name: str) -> Any:
         row = self._db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
@@ -124,8 +138,10 @@ class Store:
                 self._untrimmed += len(changes.finished)
             if self._untrimmed >= min(TRIM_EVERY, self.history_limit // 10 + 1):
                 self._trim()
+            self._commits.stamp()
             self._headroom.check()
             self._db.execute("COMMIT")
+            self._commits.on_committed([row.id for changes in group for row in changes.clusters])
         except sqlite3.Error as error:
             self.is_damaged |= is_damage(error)
             raise
@@ -164,6 +180,10 @@ class Store:
         query = "SELECT id, size FROM clusters WHERE submission = ? AND owner = ? ORDER BY id"
         return self._db.execute(query, (key, owner)).fetchall()
 
+    def outcomes(self, clusters: Sequence[int]) -> list[OutcomeRow]:
+        rows = self._select_in("SELECT * FROM outcomes WHERE cluster", clusters)
+        return [OutcomeRow(cluster, owner, size, _outcomes(counts)) for cluster, owner, size, counts in rows]
+
     def history_page(
         self, where: dict[str, int | str], beyond: int | None, forwards: bool, count: int
     ) -> tuple[list[HistoryRow], dict[int, AdText]]:
@@ -188,9 +208,15 @@ class Store:
                 file=self.path,
                 remedy="It has not been changed. Install the release that wrote it.",
             )
+        self._commits = CommitCounter(self._db, self.path)
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA journal_size_limit = 33554432")
+        spool_format.raise_format(os.path.dirname(self.path))
+        if version == 1:
+            from kuntur.schedd.migration import to_format_2
+
+            to_format_2(self._db)
         if self.setting("key") is None:
             self.set_setting("key", os.urandom(32))
 
@@ -203,13 +229,18 @@ class Store:
         return KunturError(f"cannot use the job queue: {error}", file=self.path, remedy=remedy)
 
     def _load(self) -> Saved:
-        run, saved = self._db.execute, Saved(self.setting("last_cluster"))
-        clusters = "SELECT id, owner, ad, size, digest, unborn FROM queued_clusters"
-        for number, owner, ad, size, digest, unborn in run(
+        run, saved = self._db.execute, Saved(self._commits.last_cluster)
+        unmade: dict[int, list[Range]] = {}
+        shared_ad = lru_cache(1024)(_ad)  # many ranges have the same changes
+        for number, stop, start, is_held, changes in run("SELECT * FROM unmade ORDER BY cluster, stop"):
+            unmade.setdefault(number, []).append(Range(start, stop, bool(is_held), shared_ad(changes)))
+        clusters = "SELECT id, owner, ad, size, digest FROM queued_clusters"
+        for number, owner, ad, size, digest in run(
             f"{clusters} JOIN clusters USING (id) LEFT JOIN digests USING (id)"
         ):
             digest = digest and msgspec.json.decode(digest)
-            saved.clusters.append(ClusterRow(number, owner, _ad(ad), size, digest, _unborn(unborn)))
+            saved.clusters.append(ClusterRow(number, owner, _ad(ad), size, digest, unmade.get(number)))
+        saved.outcomes = {row.cluster: row.outcomes for row in self.outcomes([c.id for c in saved.clusters])}
         present = {cluster.id for cluster in saved.clusters}
         staged = {cluster for (cluster,) in run("SELECT DISTINCT cluster FROM jobs")} - present
         try:
@@ -234,15 +265,25 @@ class Store:
                 "INSERT INTO clusters VALUES (?, ?, ?, ?, ?)",
                 (row.id, row.owner, changes.key, row.size, _json(row.ad)),
             )
-            run("INSERT INTO queued_clusters VALUES (?, ?)", (row.id, _json(row.unborn)))
+            run("INSERT INTO queued_clusters VALUES (?)", (row.id,))
+            if row.unmade:
+                self._write_ranges(row.id, {each.stop: each for each in row.unmade})
             if row.digest is not None:
                 run("INSERT INTO digests VALUES (?, ?)", (row.id, _json(row.digest)))
             run("UPDATE settings SET value = max(value, ?) WHERE name = 'last_cluster'", (row.id,))
-        for number, unborn in changes.unborn:
-            run("UPDATE queued_clusters SET unborn = ? WHERE id = ?", (_json(unborn), number))
+        for number, ranges in changes.unmade.items():
+            self._write_ranges(number, ranges)
+        outcomes = [(row.cluster, row.owner, row.size, _json(row.outcomes)) for row in changes.outcomes]
+        self._insert("REPLACE INTO outcomes", "(?, ?, ?, ?)", outcomes)
         for number in changes.emptied:
             run("DELETE FROM queued_clusters WHERE id = ?", (number,))
             run("DELETE FROM digests WHERE id = ?", (number,))
+
+    def _write_ranges(self, cluster: int, ranges: dict[int, Range | None]) -> None:
+        gone = [(cluster, stop) for stop, each in ranges.items() if each is None]
+        self._for_each("DELETE FROM unmade WHERE cluster = ? AND stop = ?", gone)
+        rows = [(cluster, r.stop, r.start, r.is_held, _json(r.changes)) for r in ranges.values() if r]
+        self._insert("REPLACE INTO unmade", "(?, ?, ?, ?, ?)", rows)
 
     def _write_jobs(self, changes: Changes) -> None:
         jobs = [(job.cluster, job.proc, _json(job.ad), _json(job.run)) for job in changes.jobs]
@@ -282,6 +323,11 @@ class Store:
             "DELETE FROM log_ends WHERE rowid < (SELECT max(rowid) FROM log_ends) - ?"
             " AND NOT EXISTS (SELECT 1 FROM events WHERE owner = log_ends.owner AND path = log_ends.path)",
             (MAX_REMEMBERED_ENDS,),
+        )
+        run(
+            "DELETE FROM outcomes WHERE cluster <= (SELECT max(cluster) FROM outcomes) - ?"
+            " AND cluster NOT IN (SELECT id FROM queued_clusters)",
+            (CLUSTERS_COUNTED,),
         )
         self._untrimmed = 0
 

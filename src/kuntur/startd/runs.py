@@ -10,6 +10,7 @@ from kuntur.classad import ClassAd, is_true
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.resources import carve
+from kuntur.jobs.states import is_success
 from kuntur.startd.accounts import choose_account
 from kuntur.startd.ads import describe
 from kuntur.startd.claims import await_schedd, close_claim, forget_claim, spawn_starter
@@ -171,7 +172,7 @@ def _turn_away(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
 
 def _has_failed(run: Run, ended: Ended) -> bool:
     if ended.outcome is Outcome.EXITED:
-        return ended.exit_code != run.job.get_int("JobSuccessExitCode", 0)
+        return not is_success(run.job, ended.exit_code)
     return ended.outcome is Outcome.FAILED
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import random
+from contextlib import suppress
+from zlib import crc32
+
 from kuntur.errors import KunturError
 from kuntur.submit.clusters import MAX_JOBS_IN_FACTORY
 from kuntur.submit.context import Context, Options
@@ -33,6 +37,17 @@ _SHAPE: dict[str, tuple[type, type | None]] = {
     "lines": (dict, int),
     "environ": (dict, str),
     "knobs": (dict, str),
+}
+# Attributes that nothing in a description can set but this command, if any, or a line `+Name = ...`.
+_ONLY_FROM = {
+    **dict.fromkeys(("jobstatus", "holdreason", "holdreasoncode"), "hold"),
+    **dict.fromkeys(("holdreasonsubcode", "releasereason", "numholds", "numholdsbyreason"), ""),
+    **dict.fromkeys(("dagmanjobid", "enteredcurrentstatus", "numjobstarts", "remotehost"), ""),
+    "jobprio": "priority",
+    "jobbatchname": "batch_name",
+    "jobbatchid": "batch_id",
+    "dagnodename": "dag_node_name",
+    "dagmannodeslog": "dagman_log",
 }
 
 
@@ -74,12 +89,36 @@ class Factory:
         self.count = batch.count
         self._recipe = Recipe(batch, context, {}, int(number), 0)
         self._recipe.compare_with(cluster_ad)
+        self._varies: dict[str, bool] = {}
+        is_random = any("random" in text.lower() for text in (*digest["settings"].values(), *batch.rows))
+        self._seed = crc32(ascii(cluster_ad).encode()) << 32 if is_random else None
 
     def job(self, proc_id: int) -> AdText:
         """How this job differs from the cluster's ad. A fault in its row raises KunturError."""
         if not 0 <= proc_id < self.count:
             raise IndexError(proc_id)
-        return self._recipe.changes(proc_id)
+        if self._seed is None:
+            return self._recipe.changes(proc_id)
+        # A job draws the same values each time, so it is made as a constraint saw it.
+        state = random.getstate()
+        random.seed(self._seed + proc_id)
+        try:
+            return self._recipe.changes(proc_id)
+        finally:
+            random.setstate(state)
+
+    def may_vary(self, name: str) -> bool:
+        """False only if all jobs surely share the attribute, whose name is in lower case."""
+        draft = self._recipe.draft
+        source = f"my.{name}" if f"my.{name}" in draft.settings else _ONLY_FROM.get(name)
+        if name in ("procid", "globaljobid") or source is None:
+            return True
+        if source not in self._varies:
+            draft.varied = False
+            with suppress(KunturError):  # the first job has passed, so only what varies can fail
+                draft.text(source)
+                self._varies[source] = draft.varied
+        return self._varies.get(source, True)
 
 
 def _damaged(why: str) -> KunturError:

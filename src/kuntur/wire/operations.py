@@ -60,6 +60,7 @@ OPERATIONS: dict[str, Level] = {
     "jobs": Level.READ,
     "history": Level.READ,
     "summary": Level.READ,
+    "counts": Level.READ,
     "activity": Level.READ,
     "batches": Level.READ,
     "job_page": Level.READ,

@@ -13,6 +13,7 @@ import hashlib
 import json
 import os
 import pwd
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -22,6 +23,7 @@ from kuntur.errors import KunturError
 from kuntur.federation.backends import wrapper
 from kuntur.federation.backends.interface import GridJob, Sighting, Unavailable
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.states import is_success
 from kuntur.starter.scratch import remove_tree
 from kuntur.transfer.errors import TransferError, file_error
 from kuntur.transfer.landing import Landing
@@ -179,7 +181,8 @@ class Parcel:
 
     def _outputs(self, ad: ClassAd, rules: JobFiles) -> tuple[list[Found], TransferError | None]:
         """HTCondor's transfers keep no dates, so a changed input is known by its digest."""
-        failed = self.tail("exit") != str(ad.get_int("JobSuccessExitCode", 0))
+        status = self.tail("exit")
+        failed = not is_success(ad, int(status) if re.fullmatch("[0-9]{1,10}", status) else None)
         if failed and output_occasion(ad) == "ON_SUCCESS":
             return Outputs(rules, self._scratch).captures(), None
         try:
