@@ -76,8 +76,8 @@ RULES: dict[str, Rule] = {
     **_each(_TRANSFER_STEPS, _TRANSFER, "WantTransferPluginMethods", f"{_TRANSFER_CONTEXT} initialdir"),
     "container_image": Rule(_IMAGE_STEPS, _IMAGE, f"{_TRANSFER} {_TRANSFER_CONTEXT} initialdir"),
     "docker_image": Rule(_IMAGE_STEPS, _IMAGE, _TRANSFER),
-    "request_cpus": Rule([resources.set_cpus], "RequestCpus"),
-    "request_memory": Rule([resources.set_memory], "RequestMemory"),
+    "request_cpus": Rule([resources.set_cpus], "RequestCpus ImplicitRequestCpus"),
+    "request_memory": Rule([resources.set_memory], "RequestMemory ImplicitRequestMemory"),
     "request_disk": Rule([resources.set_disk], "RequestDisk"),
     "retry_request_memory": Rule([resources.set_memory_retries], _MEMORY_RETRIES),
     "retry_request_memory_increase": Rule(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kuntur.classad import parse
+from kuntur.jobs.requests import mark_at_submission
 from kuntur.submit import values
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.quoting import split_list
@@ -50,12 +51,14 @@ def _set_request(job: Draft, command: str, attribute: str, unit: int | None = No
         if policy.lower() == "error":
             raise job.error(command, cause, "This site asks for one: add K, M, G or T.")
         job.warn(command, cause, "Add K, M, G or T.")
+    stated = bool(source) or f"my.{attribute.lower()}" in job.settings
     if not source and grid_type(job) in ("", "condor"):
         knob = f"JOB_DEFAULT_{attribute.upper()}"
         count = values.size(job.context.knobs.get(knob, ""), unit) if unit else None
         source = job.knob_expression(knob) if count is None else str(count)
     if source not in ("", "undefined"):
         job.ad[attribute] = source
+        job.ad |= mark_at_submission(attribute, source, stated=stated)
 
 
 def set_cpus(job: Draft) -> None:
