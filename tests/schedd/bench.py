@@ -65,14 +65,16 @@ class Bench:
         self.settle()
 
     def submit(self, jobs=({},), **attributes):
-        cluster = ClusterRequest(self.core.new_cluster(str(ANA)), JOB | attributes, list(jobs))
+        return self.add(ClusterRequest(self.core.new_cluster(str(ANA)), JOB | attributes, list(jobs))).jobs[0]
+
+    def add(self, cluster):
         submission = Submission(Changes(f"key {cluster.id}"))
         request = SubmitRequest(submission.changes.key, [cluster])
         list(self.core.admission.prepare(request, ANA, self.core.queue, self.now.wall, submission))
         self.store.commit(submission.changes)
         self.core.on_submitted(submission, self.now)
         self.settle()
-        return submission.jobs[0]
+        return submission
 
     def act(self, action, caller=ANA):
         return self._tally(self.core.actions.act, ActRequest(action=action), caller)

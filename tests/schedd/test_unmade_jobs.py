@@ -13,8 +13,7 @@ from kuntur.eventlog import Event
 from kuntur.jobs.codes import Status
 from kuntur.schedd import actions
 from kuntur.schedd.actions import ActRequest, EditRequest
-from kuntur.schedd.admission import ClusterRequest, Submission, SubmitRequest
-from kuntur.schedd.effects import Changes
+from kuntur.schedd.admission import ClusterRequest
 from kuntur.submit import Description
 from kuntur.submit.factory import Factory
 
@@ -39,13 +38,7 @@ class Sweep(Bench):
         text = f"executable = /bin/true\nlog = /tmp/log\n{description}"
         number = self.core.new_cluster(str(ANA))
         (built,) = Description.from_text(text, TOOL, cwd="/", environ={}).build(lambda: number)
-        cluster = ClusterRequest(number, built["ad"] | attributes, built["jobs"], built["factory"])
-        submission = Submission(Changes(f"key {number}"))
-        request = SubmitRequest(submission.changes.key, [cluster])
-        list(self.core.admission.prepare(request, ANA, self.core.queue, self.now.wall, submission))
-        self.store.commit(submission.changes)
-        self.core.on_submitted(submission, self.now)
-        self.settle()
+        self.add(ClusterRequest(number, built["ad"] | attributes, built["jobs"], built["factory"]))
         return number
 
     @property

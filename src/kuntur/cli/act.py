@@ -71,6 +71,14 @@ class Options:
             raise KunturError(
                 "-all cannot be used with other jobs or constraints", remedy="Give one or the other."
             )
+        if {"constraint" in target.selection for target in self.targets} == {True, False}:
+            # HTCondor acts on both sets of jobs, though its condor_q narrows the one by the other.
+            raise KunturError(
+                "ids or users together with -constraint could mean the jobs that fit both, or either. "
+                "Nothing was changed.",
+                remedy="For both, write one constraint, as in 'ClusterId == 12 && JobStatus == 5'. "
+                "For either, use two commands.",
+            )
 
     def _take_target(self, arguments: Arguments) -> bool:
         if not arguments.is_flag:
@@ -149,7 +157,7 @@ def _totals(counts: dict[str, int]) -> str:
 
 def _tool(name: str, action: str, purpose: str, own_flags: str = "") -> Callable[[], int]:
     usage = f"""
-Usage: {name} [FLAG]... (CLUSTER | CLUSTER.PROC | USER | -constraint EXPR)... | -all
+Usage: {name} [FLAG]... (CLUSTER | CLUSTER.PROC | USER)... | (-constraint EXPR)... | -all
 
 {purpose}
 Each id, user or constraint is acted on by itself. The status is 1 if any of them changed no job.
