@@ -17,6 +17,7 @@ from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.requests import marked_as_stated
 from kuntur.schedd import attributes
 from kuntur.schedd.effects import Note
 from kuntur.schedd.factories import Factories
@@ -184,6 +185,7 @@ class Actions:
             changes = request.changes
             if request.evaluate:
                 changes = {name: unparse(parse(text).evaluate(ad)) for name, text in changes.items()}
+            changes = marked_as_stated(changes)
             return commands.changes_for(ad) | changes if commands else changes
 
         def on_job(job: Job) -> str:
