@@ -74,6 +74,13 @@ def test_unmade_jobs_are_steered_by_id_and_shown_though_none_is_made(site):
     assert site.get("actions", {"action": "remove", "batch": cluster})["done"] == 8
 
 
+def test_a_late_cluster_is_in_its_log_by_the_time_that_it_is_acknowledged(site, tmp_path):
+    pool, log = kuntur.connect(site.user.home), tmp_path / "log"
+    for number in range(1, 11):
+        pool.submit(executable="/bin/true", noop_job=True, log=log, max_idle=1)
+        assert log.read_text().count("Cluster submitted") == number
+
+
 def test_a_dag_fails_when_an_unmade_job_of_its_node_is_removed(site):
     site.user.write("late.sub", "executable = /bin/true\nrequirements = false\nmax_idle = 1\nqueue 50\n")
     site.user.write("late.dag", "JOB only late.sub\n")

@@ -192,7 +192,7 @@ class ScheddCore:
                 Note(f"({cluster.id}) {cluster.size} job(s) submitted by {cluster.owner}")
             )
         self._arrivals.add(submission.jobs, now, priorities_differ=submission.priorities_differ)
-        self.factories.log_spent(now)  # the next commit may come before the next turn
+        self.factories.advance(now)  # the reply and the next commit may come before the next turn
         self.elsewhere.follow(now)
 
     def _queue_copy(self, original: Job, texts: AdText, now: Now) -> Job:

@@ -37,9 +37,9 @@ class Factories:
                     del self._queue.hungry[cluster.id]
                     break
                 self._make_next(cluster, part, now)
-        self.log_spent(now)
+        self._log_spent(now)
 
-    def log_spent(self, now: Now) -> None:
+    def _log_spent(self, now: Now) -> None:
         while self._queue.spent_factories:
             cluster = self._queue.spent_factories.pop()
             never_made = cluster.outcomes.never_made

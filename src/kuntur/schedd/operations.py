@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
-from itertools import count
+from itertools import count, islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
@@ -182,8 +182,11 @@ class Operations:
         core.queue.activity.submitted += sum(cluster.size for cluster in submission.clusters)
         while has_staged and core.is_placing:  # so that the caller's next request does not wait for that
             await asyncio.sleep(0.005)
-        if submission.jobs and submission.jobs[-1].unlogged:
-            await self._until_logged(submission.jobs[-1])
+        # A factory's own event is in the log ahead of its first job's.
+        made_late = [job for one in submission.clusters if one.digest for job in islice(one.jobs.values(), 1)]
+        for job in (*submission.jobs[-1:], *made_late):
+            if job.unlogged and LOG_PROBLEM not in job.ad:
+                await self._until_logged(job)
         clusters = [{"id": cluster.id, "count": cluster.size} for cluster in submission.clusters]
         return {"clusters": clusters, "warnings": list(submission.warnings)}
 
