@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 _PR_SET_CHILD_SUBREAPER = 36
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-_PAGE_KIB = os.sysconf("SC_PAGE_SIZE") // 1024
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 _MAX_FREEZE_ROUNDS = 50
 _prctl = ctypes.CDLL(None, use_errno=True).prctl
@@ -28,7 +27,7 @@ class Process(NamedTuple):
     state: bytes
     user_seconds: float  # these two include the children that it has waited for
     system_seconds: float
-    resident_kib: int
+    threads: int
 
 
 def become_subreaper() -> None:
@@ -57,7 +56,7 @@ def describe(pid: int) -> Process | None:
         return None
     user = (int(fields[11]) + int(fields[13])) / _TICKS_PER_SECOND
     system = (int(fields[12]) + int(fields[14])) / _TICKS_PER_SECOND
-    return Process(pid, int(fields[1]), int(fields[19]), fields[0], user, system, int(fields[21]) * _PAGE_KIB)
+    return Process(pid, int(fields[1]), int(fields[19]), fields[0], user, system, int(fields[17]))
 
 
 def all_pids() -> list[int]:

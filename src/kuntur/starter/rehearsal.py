@@ -14,6 +14,7 @@ import msgspec
 from kuntur.config import Config
 from kuntur.starter.channel import frame
 from kuntur.starter.claim import Claim
+from kuntur.starter.containment import Sampling
 from kuntur.starter.messages import Launch
 from kuntur.starter.settings import read_settings
 from kuntur.starter.steps import perform
@@ -32,7 +33,7 @@ def rehearse(execute: str) -> None:
         daemon, starter = socket.socketpair()
         with daemon, starter:
             daemon.sendall(frame(settings) + frame(launch))
-            watch = Watch(starter.fileno())
+            watch = Watch(starter.fileno(), Sampling())
             claim = Claim(watch.receive_settings() or settings, execute, watch)
             watch.run = claim.begin(watch.receive_launch() or launch)
             watch.send(perform(watch.run, claim))

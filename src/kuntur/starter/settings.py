@@ -24,6 +24,8 @@ class Settings(Record, frozen=True):
     cleanup_grace: float
     output_grace: float
     exit_timeout: float
+    memory_policy: str  # whose memory is limited: `hard` for all jobs, `stated` or `none`
+    processes_per_cpu: int
     enforce_memory: bool
     enforce_disk: bool
     variables: dict[str, str]
@@ -50,12 +52,12 @@ class Settings(Record, frozen=True):
 
 
 def read_settings(config: Config) -> Settings:
-    policy = (config.get("CGROUP_MEMORY_LIMIT_POLICY") or "none").lower()
-    if policy not in ("hard", "none"):
+    policy = (config.get("CGROUP_MEMORY_LIMIT_POLICY") or ("none" if os.getuid() else "stated")).lower()
+    if policy not in ("hard", "stated", "none"):
         raise config.error(
             "CGROUP_MEMORY_LIMIT_POLICY",
             f"Kuntur does not support CGROUP_MEMORY_LIMIT_POLICY = {policy}",
-            "Use hard or none.",
+            "Use hard, stated or none.",
         )
     log_limit, logs_kept = log_limits(config, "STARTER")
     return Settings(
@@ -68,7 +70,9 @@ def read_settings(config: Config) -> Settings:
         cleanup_grace=config.get_float("STARTER_CLEANUP_GRACE"),
         output_grace=config.get_float("STARTER_OUTPUT_GRACE"),
         exit_timeout=config.get_float("STARTER_EXIT_TIMEOUT"),
+        memory_policy=policy,
         enforce_memory=policy == "hard",
+        processes_per_cpu=max(0, config.get_int("MAX_PROCESSES_PER_CPU")),
         enforce_disk=config.get_bool("STARTD_ENFORCE_DISK_LIMITS"),
         variables=_site_variables(config),
         inherit_variables=config.get_bool("JOB_INHERITS_STARTER_ENVIRONMENT"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable
 
@@ -13,6 +14,8 @@ from kuntur.starter.launch import spawn
 from kuntur.starter.meter import FIRST_SAMPLE_SECONDS, Meter
 from kuntur.starter.run import Run
 from kuntur.starter.watch import steady
+
+LIMIT_AFTER_SECONDS = 0.05
 
 Exit = tuple[int | None, int | None]  # the exit code, or else the signal
 
@@ -41,7 +44,8 @@ def supervise(
         for attribute in captures:
             streams.append(files.open_capture(run, attribute, in_container or not on_start))
         began = steady()  # a quick program may have ended by the time that spawn returns
-        run.process, run.process_status = spawn(run, words, variables, streams), None
+        run.process = claim.watch.containment.start(run, lambda: spawn(run, words, variables, streams))
+        run.process_status = None
     finally:
         for stream in streams:
             if stream is not None:
@@ -53,6 +57,9 @@ def supervise(
         claim.watch.doubt_exit(run)
     finally:
         claim.watch.end_processes(run)
+        limit_reached = claim.watch.containment.finish(run)
+    if limit_reached:
+        raise limit_reached
     if is_wrapped:
         wrapper.check_ended(run)
     if os.WIFSIGNALED(status):
@@ -66,14 +73,18 @@ def _await_exit(run: Run, claim: Claim, began: float) -> int:
     settings = run.settings
     last = began
     due = last + min(FIRST_SAMPLE_SECONDS, settings.update_interval, settings.limit_interval)
+    limit_due = min(due, last + LIMIT_AFTER_SECONDS)
     while run.process_status is None:
         was_suspended = run.suspended
         try:
-            claim.watch.wait(run, due)
+            claim.watch.wait(run, min(due, limit_due))
         finally:
             now = steady()
             run.usage.running_seconds += 0.0 if was_suspended else now - last
             last = now
+        if now >= limit_due and run.process_status is None:
+            claim.watch.containment.limit(run)
+            limit_due = math.inf
         if now >= due and run.process_status is None:
             run.meter = run.meter or Meter(run, claim.watch)
             due = run.meter.tick()

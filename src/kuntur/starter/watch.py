@@ -10,10 +10,10 @@ import time
 
 import msgspec
 
-from kuntur.starter import processes
 from kuntur.starter.accounts import own_ids
 from kuntur.starter.channel import Channel
 from kuntur.starter.chirp import Chirp
+from kuntur.starter.containment import Containment
 from kuntur.starter.log import write_log
 from kuntur.starter.messages import Checkpoint, Evict, FromStarter, Launch, Lease, ToStarter
 from kuntur.starter.run import Interrupted, Run
@@ -46,8 +46,9 @@ def signal_pipe() -> tuple[int, int]:
 
 
 class Watch:
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, containment: Containment) -> None:
         self.channel = Channel(descriptor)
+        self.containment = containment
         self.chirp = Chirp(self.send)
         self.run: Run | None = None
         self.has_strays = False  # processes that no signal could end
@@ -185,9 +186,9 @@ class Watch:
         deadline = steady() + _KILL_PATIENCE_SECONDS
         pause = 0.001
         while self._reap(run):
-            left = processes.signal_descendants(signal.SIGKILL)
+            left = self.containment.kill()
             if steady() > deadline:
-                write_log(run.settings, f"job {run.id}: {len(left)} processes would not end")
+                write_log(run.settings, f"job {run.id}: {left} processes would not end")
                 self.has_strays = True
                 break
             time.sleep(pause)
@@ -226,10 +227,8 @@ class Watch:
     def _pause(self, run: Run, suspend: bool) -> None:
         if suspend != run.suspended:
             run.suspended = suspend
-            if run.process and suspend:
-                processes.freeze_descendants()
-            elif run.process:
-                processes.signal_descendants(signal.SIGCONT)
+            if run.process:
+                self.containment.freeze(run, suspend)
             self.send(Paused(run.claim, run.id, suspend))
 
     def _evict(self, run: Run, order: Evict) -> None:

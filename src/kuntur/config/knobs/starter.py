@@ -17,7 +17,15 @@ KNOBS: tuple[Knob, ...] = (
     ("STARTER_NUM_THREADS_ENV_VARS", "list", _THREAD_VARIABLES, "Variables set to the slot's number of CPUs"),
     ("USER_JOB_WRAPPER", "path", None, "A script that gets each job's command line, and execs it"),
     ("JOB_RENICE_INCREMENT", "expr", None, "How much nicer than the daemons a job runs, from 0 to 19"),
-    ("CGROUP_MEMORY_LIMIT_POLICY", "string", "none", "With `hard`, a job over its slot's memory is held"),
+    ("USE_CGROUPS", "bool", "true", "Whether each job gets a cgroup, where the machine can give one"),
+    (
+        "CGROUP_MEMORY_LIMIT_POLICY",
+        "string",
+        None,
+        "Which jobs are held when over their slot's memory: `hard` (all), `stated` (those with a "
+        "`request_memory`) or `none`. Left unset, `stated` if the daemons are root, and otherwise `none`",
+    ),
+    ("MAX_PROCESSES_PER_CPU", "int", "2048", "A job's processes and threads, for each core; 0 is no limit"),
     ("STARTD_ENFORCE_DISK_LIMITS", "bool", "false", "Whether a job over its slot's disk space is held"),
     ("STARTER_LIMIT_INTERVAL", "float", "1", "Seconds between measurements of a job with an enforced limit"),
     ("STARTER_CLEANUP_GRACE", "float", "30", "Seconds for the clean-up of a job that was stopped"),
