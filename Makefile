@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PARALLEL := -n 8 --dist loadgroup --no-loadscope-reorder
 
 # docs/testing.md says what each target does and needs.
-.PHONY: demo test test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
+.PHONY: demo test test-pythons test-clock protocol test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -25,6 +25,17 @@ test-browser: $(VENV)/.installed-dev
 
 test-tls: $(VENV)/.installed-dev
 	_CONDOR_USE_LOCAL_SOCKETS=false pytest $(PARALLEL) --no-forkserver tests/scenarios
+
+# A bare 3 is the newest.
+PYTHONS ?= 3.11 3
+SCENARIOS ?= tests/scenarios
+test-pythons:
+	for version in $(PYTHONS); do tests_slow/other_python $$version $(PARALLEL) $(SCENARIOS) || exit; done
+
+test-clock: $(VENV)/.installed-dev
+	library=$$(mktemp --suffix=.so) && trap 'rm "$$library"' EXIT && \
+	gcc -shared -fPIC -DOFFSET=$$((400 * 86400)) -o "$$library" tests_slow/hosts/wrong_clock.c && chmod 755 "$$library" && \
+	LD_PRELOAD=$$library TZ=NPT-5:45 LANG=C LC_ALL=C pytest $(PARALLEL)
 
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install
@@ -66,6 +77,9 @@ lint: $(VENV)/.installed-dev
 
 docs: $(VENV)/.installed
 	python docs/generate.py
+
+protocol: $(VENV)/.installed-dev
+	python tests/wire/test_protocol.py
 
 bench: $(VENV)/.installed
 	python benchmarks/compare.py $(WORKLOADS)
