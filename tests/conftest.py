@@ -14,6 +14,7 @@ def pytest_configure(config):
     forkserver.enabled = not config.getoption("--no-forkserver")
     # Tests reach no public site, and aiohttp takes a tenth of a second to load these in every daemon.
     os.environ["SSL_CERT_FILE"] = os.devnull
+    os.environ["_CONDOR_USE_CGROUPS"] = "false"  # those are for `make test-vm`, not for a developer's machine
 
 
 @pytest.fixture(scope="session", autouse=True)
