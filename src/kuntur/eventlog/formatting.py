@@ -27,7 +27,7 @@ def format_event(event: Event, cluster: int, proc: int, when: float, ad: ClassAd
     stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
     body = _BODIES[event](ad, **details)
     if event is Event.TERMINATE:
-        body += _last_words(ad, when)
+        body += _last_words(ad, when) + _success_code(ad)
     if event in _FAILURES and (phase := ad.get_str("FailurePhase", "")):
         body += (
             f"\tFailurePhase {_line(phase)}, FailureBlame {_line(ad.get_str('FailureBlame', 'unknown'))}\n"
@@ -107,6 +107,12 @@ def _last_words(ad: ClassAd, when: float) -> str:
     how = f"exit-code {ad.get_int('ExitCode', 0)}" if signal is None else f"signal {signal}"
     stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))
     return f"\n\tJob terminated of its own accord at {stamp} with {how}.\n"
+
+
+def _success_code(ad: ClassAd) -> str:
+    """DAGMan reads only the log. HTCondor's readers pass over what follows the last words."""
+    code = ad.get_int("JobSuccessExitCode", 0)
+    return f"\tSuccessExitCode {code}\n" if code and "DAGManNodesLog" in ad else ""
 
 
 def _amount(ad: ClassAd, attribute: str) -> str:
