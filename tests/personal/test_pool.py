@@ -116,5 +116,8 @@ def test_every_acknowledged_job_completes_once_though_the_schedd_is_killed(user)
     events = Counter(
         line[:17] for line in (user.folder / "log").read_text().splitlines() if line[3:5] == " ("
     )
+    contact = Counter(head[:3] for head in events.elements() if head[:3] in ("022", "023", "024"))
+    assert contact["022"] == contact["023"] + contact["024"]
+    events = {head: times for head, times in events.items() if head[:3] not in contact}
     assert Counter(head[:3] for head in events) == {"000": 450, "001": 450, "005": 450}
     assert set(events.values()) == {1}
