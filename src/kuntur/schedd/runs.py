@@ -8,6 +8,7 @@ from kuntur.classad import AdText, ClassAd, quote
 from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.states import is_success
 from kuntur.schedd import policy, run_time
 from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Note, ToCollector
@@ -265,7 +266,7 @@ class Runs:
 
 
 def _succeeded(job: Job, report: Ended) -> bool:
-    return report.signal is None and report.exit_code == job.ad.get_int("JobSuccessExitCode", 0)
+    return report.signal is None and is_success(job.ad, report.exit_code)
 
 
 def _exit(report: Ended) -> str:

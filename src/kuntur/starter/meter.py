@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter import files
 from kuntur.starter.gpus import GpuMeter, assigned_gpus
-from kuntur.starter.processes import Census
+from kuntur.starter.limits import memory_limit_mib
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.scratch import sizes
 from kuntur.starter.watch import Watch, steady
 from kuntur.wire.messages.runs import Progress
 
 FIRST_SAMPLE_SECONDS = 1.0
-MEMORY_EXCEEDED, DISK_EXCEEDED = 102, 104
+DISK_EXCEEDED = 104
 
 _STREAM_SECONDS = 1.0
 _WALK_SLICE_SECONDS = 0.05
@@ -29,12 +29,8 @@ class Meter:
     def __init__(self, run: Run, watch: Watch) -> None:
         self._run = run
         self._watch = watch
-        self._census = Census()
         self._gpus = GpuMeter(gpus) if (gpus := assigned_gpus(run.slot)) else None
-        asks_for_retry = "RetryRequestMemory" in run.job or "NextRequestMemory" in run.job
-        self._memory_mib = (
-            run.slot.get_int("Memory", 0) if run.settings.enforce_memory or asks_for_retry else 0
-        )
+        self._memory_mib = memory_limit_mib(run)
         self._disk_kib = run.slot.get_int("Disk", 0) if run.settings.enforce_disk else 0
         self._interval = min(FIRST_SAMPLE_SECONDS, run.settings.update_interval)
         self._report_due = self._sample_due = self._walk_due = 0.0
@@ -71,16 +67,9 @@ class Meter:
         self._watch.send_if_heard(Progress(run.claim, run.id, attributes))
 
     def _measure_processes(self) -> None:
-        living = self._census.take()
-        held_mib = math.ceil(self._run.usage.sample(living) / 1024)
+        self._watch.containment.measure(self._run)
         if self._gpus:
             self._run.attributes |= self._gpus.sample()
-        if self._memory_mib and held_mib > self._memory_mib:
-            reason = (
-                f"Job has gone over its memory limit of {self._memory_mib} megabytes. Last measured usage: "
-                f"{held_mib} megabytes. Consider resubmitting with a higher request_memory."
-            )
-            raise Failed("job", reason, HoldCode.OUT_OF_RESOURCES, MEMORY_EXCEEDED)
 
     def _measure_disk(self, walk: Iterator[int]) -> None:
         began = time.monotonic()
