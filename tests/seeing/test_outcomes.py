@@ -91,3 +91,11 @@ def test_a_dag_fails_when_an_unmade_job_of_its_node_is_removed(site):
         out, _ = run.communicate(timeout=60)
     assert run.returncode == 1 and f"{cluster}.40" in out
     assert counted(site.get(f"batches/{cluster}/report")["counts"]) == {"removed": 50}
+
+
+def test_a_dag_judges_a_job_by_its_success_exit_code_too(site):
+    site.user.write("three.sub", f"executable = /bin/true\n{NOOP}success_exit_code = 3\nqueue\n")
+    site.user.write("three.dag", 'JOB a three.sub\nVARS a code="3"\nJOB b three.sub\nVARS b code="0"\n')
+    assert site.user.run("kuntur", "run", "three.dag").returncode == 1
+    lines = (site.user.folder / "three.dag.rescue001").read_text().splitlines()
+    assert [line for line in lines if line.startswith("DONE")] == ["DONE a"]
