@@ -1,7 +1,7 @@
 import pytest
 from startd import bench
 
-from kuntur.starter.messages import Launch
+from kuntur.starter.messages import SLOT_UID, Launch
 
 
 @pytest.mark.parametrize(
@@ -10,8 +10,8 @@ from kuntur.starter.messages import Launch
         ("lab", "alice"),
         ("ap.lab", "alice"),
         ("second@AP.LAB", "alice"),
-        ("ap.notlab", "nobody"),
-        ("ap.lab@outside", "nobody"),
+        ("ap.notlab", SLOT_UID),
+        ("ap.lab@outside", SLOT_UID),
     ],
 )
 def test_only_a_schedd_inside_the_domain_has_jobs_run_as_their_owners(monkeypatch, schedd, account):

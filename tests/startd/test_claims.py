@@ -4,7 +4,7 @@ import pytest
 from startd.bench import Bench
 
 from kuntur.startd.effects import SpawnStarter, TellCollector
-from kuntur.starter.messages import Launch, Lease
+from kuntur.starter.messages import SLOT_UID, Launch, Lease
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Collected, Pong, Resume
 from kuntur.wire.messages.pool import EndClaim
 from kuntur.wire.messages.runs import (
@@ -273,13 +273,13 @@ def test_claim_worklife_ends_a_claim_between_jobs(worklife, closings):
     [
         ("", "alice", True, "alice"),
         ("TRUST_UID_DOMAIN = true", "alice", False, "alice"),
-        ("", "alice", False, "nobody"),
-        ("", "stranger", True, "nobody"),
-        ("UID_DOMAIN = elsewhere", "alice", False, "nobody"),
+        ("", "alice", False, SLOT_UID),
+        ("", "stranger", True, SLOT_UID),
+        ("UID_DOMAIN = elsewhere", "alice", False, SLOT_UID),
         ("UID_DOMAIN = elsewhere\nSLOT1_USER = worker", "alice", False, "worker"),
         ("SLOT1_USER = nobody\nSLOT1_1_USER = worker", "stranger", False, "worker"),
         ("", "root", True, None),
-        ("", "root", False, "nobody"),
+        ("", "root", False, SLOT_UID),
     ],
 )
 def test_a_root_startd_picks_the_account(knobs, owner, local, account):

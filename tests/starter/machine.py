@@ -11,7 +11,7 @@ from kuntur.classad import ClassAd, Expr, unparse
 from kuntur.config import Config
 from kuntur.daemon.starters import Starters
 from kuntur.jobs.words import join_arguments
-from kuntur.starter.messages import Evict, Launch
+from kuntur.starter.messages import Evict, Isolation, Launch
 from kuntur.wire.messages.runs import Activate, Cause, Ended, RunId, Started
 
 PATIENCE = 60
@@ -82,6 +82,8 @@ class Claim:
         self.machine, self.work, self.slot = machine, work, texts(SLOT | slot)
         self.inbox = queue.Queue()
         self.heard = []
+        self.isolation = Isolation.NONE
+        self.fingerprint = ""
         self.procs = itertools.count()
         self.starter = machine.call(machine.starters.spawn, self.inbox.put, lambda: self.inbox.put(EXITED))
 
@@ -122,7 +124,17 @@ class Claim:
         job = Activate(
             "claim", self.id, texts(cluster), texts({"ProcId": self.id.proc} | attributes), "ticket", 60
         )
-        self.send(Launch(job, None if self.id.proc else self.slot, account=account, deadline=deadline))
+        self.send(
+            Launch(
+                job,
+                None if self.id.proc else self.slot,
+                "",
+                self.fingerprint,
+                account,
+                deadline,
+                self.isolation,
+            )
+        )
 
     def start(self, *arguments, **attributes):
         self.launch(*arguments, **attributes)

@@ -1,10 +1,13 @@
-"""Which account a job runs as."""
+"""Which account a job runs as, and whether it is isolated."""
 
 from __future__ import annotations
 
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
 from kuntur.startd.state import Claim, Machine, Schedd
+from kuntur.starter.messages import SLOT_UID, Isolation
+
+ISOLATION_ATTRIBUTE = "JobIsolation"
 
 
 def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
@@ -26,7 +29,9 @@ def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
     ):
         return owner
     slot, users = claim.slot, machine.policy.slot_users
-    account = users.get(slot.short_name) or users.get(f"slot{slot.plan.number}") or "nobody"
+    account = users.get(slot.short_name) or users.get(f"slot{slot.plan.number}")
+    if not account:
+        return SLOT_UID
     if not (uid := machine.uid_of(account)):
         trouble = "is root" if uid == 0 else "has no account"
         raise KunturError(
@@ -34,6 +39,19 @@ def choose_account(machine: Machine, claim: Claim, job: ClassAd) -> str | None:
             f"Set SLOT{slot.plan.number}_USER there to an unprivileged account."
         )
     return account
+
+
+def choose_isolation(machine: Machine, claim: Claim, job: ClassAd, account: str | None) -> Isolation:
+    """A schedd elsewhere can give its jobs any owner, so without root only this host's is believed."""
+    owner, guest = job.get_str("Owner", ""), claim.offer.guest
+    if machine.uid_of is not None:
+        is_exempt = account is None or (account == owner and not guest)
+    else:
+        is_own = claim.schedd.local and not guest and owner == machine.policy.own_user
+        is_exempt = is_own or not machine.policy.hides_home
+    return (
+        Isolation.NONE if is_exempt else Isolation(machine.facts.get(ISOLATION_ATTRIBUTE, "none").strip('"'))
+    )
 
 
 def _speaks_for(machine: Machine, schedd: Schedd, domain: str) -> bool:

@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 
-from kuntur.classad import AdText, is_true, parse, references
+from kuntur.classad import AdText, is_true, parse, quote, references
 from kuntur.classad.usermaps import use_config
 from kuntur.config import Config
 from kuntur.daemon.alarm import Alarm
@@ -23,6 +23,7 @@ from kuntur.daemon.starters import Starter, Starters
 from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.startd import effects, requests
+from kuntur.startd.accounts import ISOLATION_ATTRIBUTE
 from kuntur.startd.core import FromCollector, StartdCore
 from kuntur.startd.cron import Cron, read_probes
 from kuntur.startd.disk import is_worth_telling
@@ -32,6 +33,7 @@ from kuntur.startd.layout import Layout, plan_layout
 from kuntur.startd.policy import Policy, read_policy
 from kuntur.startd.sensors import Sensors
 from kuntur.startd.state import CronOutput, Haste
+from kuntur.starter.isolation import trial
 from kuntur.starter.messages import FromStarter
 from kuntur.wire.access import Caller
 from kuntur.wire.dialer import Dialer
@@ -53,6 +55,15 @@ def _uid_of(name: str) -> int | None:
 def _warn(policy: Policy, layout: Layout) -> None:
     for warning in (*policy.warnings, *layout.warnings):
         log.warning("%s", warning)
+
+
+async def _test_isolation() -> AdText:
+    verdict = await asyncio.to_thread(trial.try_isolation)
+    facts = {ISOLATION_ATTRIBUTE: quote(verdict.isolation.value)}
+    if verdict.shortfall:
+        log.warning("other people's jobs: %s", verdict.shortfall)
+        facts[f"{ISOLATION_ATTRIBUTE}Shortfall"] = quote(verdict.shortfall)
+    return facts
 
 
 class ScheddLink:
@@ -97,10 +108,12 @@ class Startd(Daemon):
         policy, probes = read_policy(config), read_probes(config)
         os.makedirs(config.require("EXECUTE"), exist_ok=True)
         plan_layout(config, take_inventory(config))  # a mistake is named before any helper starts
+        trial.check_knobs(config)
         self._starters = Starters(config, config.require("EXECUTE"))
         await self._starters.start()
         layout = plan_layout(config, take_inventory(config))  # with the room that the sweep freed
         facts = self.own_ad("Machine") | system_facts(config) | self._starters.capabilities()
+        facts |= await _test_isolation()
         uid_of = _uid_of if os.geteuid() == 0 else None
         use_config(config)
         _warn(policy, layout)
@@ -156,6 +169,7 @@ class Startd(Daemon):
             # What running jobs have written is part of their shares.
             inventory.total.amounts["Disk"] = self.core.machine.layout.inventory.total.amounts["Disk"]
         layout = plan_layout(config, inventory)
+        trial.check_knobs(config)
         self._starters.reconfigure(config)
         use_config(config)
         _warn(policy, layout)

@@ -67,6 +67,8 @@ class Policy:
     uid_domain: str
     trusts_uid_domain: bool
     slot_users: dict[str, str]  # by "slot2" or "slot1_3"
+    own_user: str
+    hides_home: bool
     warnings: tuple[str, ...]
 
 
@@ -104,10 +106,18 @@ def read_policy(config: Config) -> Policy:
             if (found := re.fullmatch(r"(slot\d+(?:_\d+)?)_user", name.lower()))
             and (user := config.get(name))
         },
+        own_user=config.require("USERNAME"),
+        hides_home=hides_home(config),
         warnings=tuple(
             f"STARTD_ATTRS lists {name}, which has no value" for name in listed if name.lower() not in given
         ),
     )
+
+
+def hides_home(config: Config) -> bool:
+    """Whoever names a FILESYSTEM_DOMAIN means jobs to use this machine's files."""
+    is_alone = config.require("FILESYSTEM_DOMAIN").lower() == config.require("FULL_HOSTNAME").lower()
+    return config.get_bool("STARTER_HIDE_HOME", is_alone)
 
 
 def _texts(config: Config, attributes: dict[str, str], prefix: str = "", fall_back: bool = False) -> AdText:

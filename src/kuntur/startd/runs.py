@@ -11,7 +11,7 @@ from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.resources import carve
 from kuntur.jobs.states import is_success
-from kuntur.startd.accounts import choose_account
+from kuntur.startd.accounts import choose_account, choose_isolation
 from kuntur.startd.ads import describe
 from kuntur.startd.claims import await_schedd, close_claim, forget_claim, spawn_starter
 from kuntur.startd.policing import pause, police, stop, vacate_seconds
@@ -63,7 +63,10 @@ def activate(machine: Machine, claim: Claim, order: Activate) -> None:
     if not claim.has_starter:
         spawn_starter(machine, claim)
     claim.starter_revision = machine.revision
-    launch = Launch(order, slot_ad, schedd.address, claim.offer.fingerprint, account, run.starter_deadline)
+    isolation = choose_isolation(machine, claim, job, account)
+    launch = Launch(
+        order, slot_ad, schedd.address, claim.offer.fingerprint, account, run.starter_deadline, isolation
+    )
     machine.tell_starter(claim, launch)
     slot.job_starts += 1
     machine.job_starts += 1

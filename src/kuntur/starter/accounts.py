@@ -17,6 +17,7 @@ class Account(NamedTuple):
     groups: list[int]
     home: str
     foreign: bool  # not the starter's own
+    name: str = ""  # only of one that the host does not know
 
     def __enter__(self) -> None:
         if self.foreign:

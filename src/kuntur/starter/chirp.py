@@ -30,14 +30,17 @@ _WORD_COUNTS = {
 
 class Chirp:
     def __init__(self, ask_schedd: Callable[[Question], None]) -> None:
-        self.name = f"kuntur/chirp/{os.urandom(12).hex()}"
         self._ask_schedd = ask_schedd
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        self._socket.bind(f"\0{self.name}")
+        self.name, self._socket = _listen()
         self.descriptor = self._socket.fileno()
         self._asked = 0
         self._askers: dict[int, bytes] = {}
+
+    def renew(self) -> None:
+        """Under Landlock, a job reaches only the sockets that were made under it too."""
+        self.name, fresh = _listen()
+        with fresh:
+            os.dup2(fresh.fileno(), self.descriptor, inheritable=False)
 
     def close(self) -> None:
         self._socket.close()
@@ -85,6 +88,14 @@ class Chirp:
                 self._socket.sendto(data, asker)
         except OSError:
             pass  # it has stopped waiting
+
+
+def _listen() -> tuple[str, socket.socket]:
+    name = f"kuntur/chirp/{os.urandom(12).hex()}"
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+    listener.bind(f"\0{name}")
+    return name, listener
 
 
 def _read_request(data: bytes) -> list[str]:

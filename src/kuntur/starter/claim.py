@@ -9,6 +9,7 @@ from kuntur.client.connection import Endpoint
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter.accounts import Account, find_account, own_account
 from kuntur.starter.environment import slot_variables
+from kuntur.starter.isolation.job import Isolator
 from kuntur.starter.messages import Launch
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.scratch import ScratchFolders, cache_name
@@ -37,6 +38,7 @@ class Claim:
         self.execute = execute
         self.folders = ScratchFolders(execute)
         self.short_path = ShortPath(execute)
+        self.isolator: Isolator | None = None  # made for the first job that needs one
         self._accounts: dict[str, Account] = {}
         self._slot_texts: AdText | None = None
         self._cluster_texts: AdText = {}

@@ -75,5 +75,5 @@ def _complaint(run: Run) -> str:
     if not said:
         return ""
     written = read_proc("self/io").partition(b"wchar:")[2].split(None, 1)  # by reaped children too
-    disk = os.statvfs(os.path.dirname(run.scratch))
+    disk = os.statvfs(run.scratch)
     return said if written and 2 * int(written[0]) >= disk.f_bavail * disk.f_frsize else ""

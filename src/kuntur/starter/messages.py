@@ -7,6 +7,7 @@ any other run than the current one.
 from __future__ import annotations
 
 import math
+from enum import Enum
 
 from kuntur.wire.messages.base import AdText, Message
 from kuntur.wire.messages.runs import (
@@ -23,6 +24,17 @@ from kuntur.wire.messages.runs import (
     Started,
 )
 
+SLOT_UID = "<slot uid>"  # in place of an account's name: a uid that no account has
+
+
+class Isolation(Enum):
+    """How a job is kept from other jobs and from the machine's owner. The value is the ad's JobIsolation."""
+
+    NAMESPACES = "namespaces"
+    UID = "uid"  # root, where it can make no namespaces
+    LANDLOCK = "landlock"
+    NONE = "none"
+
 
 class Launch(Message, frozen=True):
     """Run a job. Ended, with the claim and run of `job`, says when the starter is ready for another."""
@@ -33,6 +45,7 @@ class Launch(Message, frozen=True):
     schedd_fingerprint: str = ""
     account: str | None = None  # the user to run as, which takes root; None: the daemon's own
     deadline: float = math.inf  # the end of the lease, by Now.steady
+    isolation: Isolation = Isolation.NONE
 
 
 class Lease(Message, frozen=True):

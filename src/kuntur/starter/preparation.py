@@ -9,7 +9,9 @@ from kuntur.jobs.codes import HoldCode
 from kuntur.starter import containers
 from kuntur.starter.claim import Claim
 from kuntur.starter.environment import JOB_AD_FILE, MACHINE_AD_FILE
+from kuntur.starter.isolation.job import Isolator
 from kuntur.starter.log import write_log
+from kuntur.starter.messages import SLOT_UID, Isolation
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.short_path import LONGEST_TMPDIR_BYTES
 
@@ -17,8 +19,11 @@ TEMPORARY_FOLDER = "_condor_tmp"
 
 
 def make_scratch(run: Run, claim: Claim) -> None:
-    if run.launch.account is not None:
-        run.account = claim.account(run.launch.account)
+    name, isolator = run.launch.account, None
+    if name == SLOT_UID or run.launch.isolation is not Isolation.NONE:
+        isolator = claim.isolator = claim.isolator or Isolator(run.settings.config(), claim.watch.chirp.renew)
+    if name is not None:
+        run.account = isolator.slot_account(run) if isolator and name == SLOT_UID else claim.account(name)
     try:
         path = run.scratch = claim.folders.make(run.account)
         run.short_scratch = _shorten(run, claim)
@@ -28,6 +33,8 @@ def make_scratch(run: Run, claim: Claim) -> None:
             _write(f"{path}/{MACHINE_AD_FILE}", claim.slot_file)
     except OSError as error:
         raise _cannot_prepare(run, error) from None
+    if isolator:
+        isolator.enter(run)
 
 
 def set_temporary_files_apart(run: Run) -> None:

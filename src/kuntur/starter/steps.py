@@ -13,7 +13,9 @@ from kuntur.jobs.codes import HoldCode
 from kuntur.starter import commands, files, program
 from kuntur.starter.claim import Claim
 from kuntur.starter.full_disk import check_disk
-from kuntur.starter.log import write_log
+from kuntur.starter.isolation.job import in_own_thread
+from kuntur.starter.log import flush_log, write_log
+from kuntur.starter.messages import Isolation
 from kuntur.starter.preparation import make_scratch, set_temporary_files_apart
 from kuntur.starter.run import Failed, Interrupted, Run, describe_exit
 from kuntur.starter.tail import last_words
@@ -49,6 +51,22 @@ RETURN_CAPTURES: Step = ("stage-out", lambda run, claim: files.return_captures(r
 
 
 def perform(run: Run, claim: Claim) -> Ended:
+    if run.launch.isolation is Isolation.LANDLOCK:
+        in_own_thread(lambda: _take_steps(run, claim))
+        flush_log(run.settings)
+    else:
+        _take_steps(run, claim)
+    if claim.isolator:
+        claim.isolator.leave()
+    if not _remove_scratch(run, claim) or claim.watch.has_strays:
+        claim.is_soiled = True
+    claim.watch.last_job_seconds = run.usage.running_seconds if run.has_exited else math.inf
+    ended = _report(run, closing=claim.is_soiled or claim.watch.channel.closed)
+    _log(run, ended)
+    return ended
+
+
+def _take_steps(run: Run, claim: Claim) -> None:
     for step in STEPS:
         if not _take(step, run, claim):
             break
@@ -63,12 +81,6 @@ def perform(run: Run, claim: Claim) -> Ended:
         _return_captures(run, claim)
     if run.failure or run.is_held_or_removed or not (run.evicted or run.succeeded):
         _keep_stderr(run)
-    if not _remove_scratch(run, claim) or claim.watch.has_strays:
-        claim.is_soiled = True
-    claim.watch.last_job_seconds = run.usage.running_seconds if run.has_exited else math.inf
-    ended = _report(run, closing=claim.is_soiled or claim.watch.channel.closed)
-    _log(run, ended)
-    return ended
 
 
 def _take(step: Step, run: Run, claim: Claim) -> bool:

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
-from kuntur.wire.address import peer_uid
+from kuntur.wire.address import peer_pid, peer_uid
+from kuntur.wire.confined import STRANGER_UID, is_confined
 
 BURST_SECONDS = 5.0
 LONGEST_DELAY_SECONDS = 10.0
@@ -87,6 +88,8 @@ class Limits:
         connection = transport.get_extra_info("socket")
         if connection.family == socket.AF_UNIX:
             uid = peer_uid(connection)
+            if uid == os.getuid() != 0 and is_confined(peer_pid(connection)):
+                uid = STRANGER_UID
             if uid in (0, os.getuid()):
                 return Visit("", uid, transport)
             visit = Visit(f"uid {uid}", uid, transport)

@@ -15,6 +15,7 @@ AREAS = {
     "schedd": "The schedd",
     "startd": "The startd",
     "starter": "The starter",
+    "isolation": "Accounts and isolation",
     "transfer": "File transfer",
     "submit": "Submitting",
     "dagman": "Workflows",

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import errno
 import gc
+import itertools
 import json
 import os
 import select
@@ -19,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from kuntur.classad import quote
 from kuntur.errors import KunturError
 from kuntur.transfer.errors import TransferError, scratch_error
-from kuntur.transfer.identity import own_ids
+from kuntur.transfer.identity import needed_descriptors, own_ids
 from kuntur.transfer.watch import Watch
 
 if TYPE_CHECKING:
@@ -119,8 +120,9 @@ def _be_child(pipe: int, work: Callable[[], object]) -> NoReturn:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
-        os.closerange(3, pipe)
-        os.closerange(pipe + 1, os.sysconf("SC_OPEN_MAX"))
+        kept = sorted([2, pipe, *needed_descriptors(), os.sysconf("SC_OPEN_MAX")])
+        for below, above in itertools.pairwise(kept):
+            os.closerange(below + 1, above)
         try:
             reply = {"result": work()}
         except TransferError as error:
