@@ -8,6 +8,7 @@ import re
 import sys
 
 from kuntur.cli.command import Arguments, warn
+from kuntur.cli.consent import obtain_consent
 from kuntur.cli.selection import login
 from kuntur.client.collector import Collector
 from kuntur.client.invitation import Invitation
@@ -36,8 +37,10 @@ Print one line, with which `kuntur join` adds a machine, a user or another pool.
     --uses COUNT        how often it works; 1000 times for execution points, otherwise once
     --lifetime TIME     how long those who join stay in; until they are revoked, by default
     --address ADDRESS   where they will find this pool, if not at the address that it listens on
+    --yes               do not ask on a terminal
     --cancel            make all lines printed so far useless
 
+Where the pool runs without root, --client and --forward hand over the whole account that it runs under.
 To put out those who have joined, see condor_token_revoke.
 """
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -50,7 +53,7 @@ _KINDS = {"execute": "an execution point", "submit": "an access point", "client"
 def run(arguments: Arguments) -> int:
     roles: list[str] = []
     user, address, expires, uses, lifetime, cancel = "", "", 3600, None, None, False
-    account = ""
+    account, agreed = "", False
     while arguments.advance():
         if role := next((role for role in _KINDS if arguments.flag(role, 3)), None):
             roles.append(role)
@@ -67,6 +70,8 @@ def run(arguments: Arguments) -> int:
                 raise KunturError(f"--uses {uses} is not possible", remedy="Give 1 to 100000.")
         elif arguments.flag("address"):
             address = arguments.value("an address")
+        elif arguments.flag("yes"):
+            agreed = True
         elif arguments.flag("cancel", 2):
             cancel = True
         else:
@@ -84,6 +89,13 @@ def run(arguments: Arguments) -> int:
     elif account:
         raise KunturError("--as goes with --flock or --forward", remedy="For one user, write --client USER.")
     host, port = _place(config, collector.call("ping")["address"], address)
+    if {"client", FORWARD} & set(roles) and _runs_as_caller(config):
+        obtain_consent(
+            f"this hands over the whole account {login()} on this machine. The pool runs without root, "
+            "so whoever joins with this line can read and change all that you can, its keys included.\n"
+            "To avoid that, run the pool as root, or under an account that has nothing else.",
+            given=agreed,
+        )
     made = collector.call(
         "invite",
         confidential=True,
@@ -93,7 +105,7 @@ def run(arguments: Arguments) -> int:
         user=user,
         token_lifetime=lifetime,
     )
-    print(Invitation(host, port, made["authority"], made["secret"], purpose), flush=True)
+    print(Invitation(host, port, made["authority"], made["secret"], purpose, "client" in roles), flush=True)
     whom = ("" if purpose else made["user"]) or " and ".join(_KINDS[role] for role in roles)
     print(
         f"To join as {whom}, run there: kuntur join LINE\n"
@@ -101,6 +113,12 @@ def run(arguments: Arguments) -> int:
         file=sys.stderr,
     )
     return 0
+
+
+def _runs_as_caller(config: Config) -> bool:
+    """An ordinary user may also be the administrator of root's pool."""
+    folder = config.require("LOCK")
+    return os.path.exists(folder) and os.stat(folder).st_uid == os.geteuid() != 0
 
 
 def _account(purpose: str, given: str) -> str:

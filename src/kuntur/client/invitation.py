@@ -19,7 +19,7 @@ from kuntur.wire.trust.routes import Route
 
 # No character of it means anything to a shell or to a configuration file.
 _LINE = re.compile(
-    r"kuntur1/([\w.:-]{1,253})/([0-9]{1,5})/([\w-]{43})/([0-9a-f]{32})(?:/(flock|forward))?", re.ASCII
+    r"kuntur1/([\w.:-]{1,253})/([0-9]{1,5})/([\w-]{43})/([0-9a-f]{32})(?:/(flock|forward|client))?", re.ASCII
 )
 
 
@@ -30,6 +30,7 @@ class Invitation:
     authority: str  # its fingerprint
     secret: str = field(repr=False)
     purpose: str = ""  # flock or forward, for an invitation to another pool
+    for_client: bool = False  # so that `kuntur join` knows what to warn of before it spends the line
 
     @classmethod
     def parse(cls, line: str) -> Invitation:
@@ -39,10 +40,14 @@ class Invitation:
                 "that is not an invitation, or only a part of one",
                 remedy="Copy the whole line that `kuntur invite` printed. It starts with kuntur1/",
             )
-        return cls(found[1], int(found[2]), found[3], found[4], found[5] or "")
+        for_client = found[5] == "client"
+        return cls(
+            found[1], int(found[2]), found[3], found[4], "" if for_client else found[5] or "", for_client
+        )
 
     def __str__(self) -> str:
-        return f"kuntur1/{self.host}/{self.port}/{self.authority}/{self.secret}/{self.purpose}".rstrip("/")
+        kind = "client" if self.for_client else self.purpose
+        return f"kuntur1/{self.host}/{self.port}/{self.authority}/{self.secret}/{kind}".rstrip("/")
 
     @property
     def address(self) -> str:

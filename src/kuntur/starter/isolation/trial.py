@@ -37,9 +37,12 @@ def try_isolation() -> Verdict:
     cause = f"user namespaces are not available ({trouble})"
     if (version := landlock.version()) < landlock.OLDEST_USABLE:
         return Verdict(Isolation.NONE, f"{cause}, nor is Landlock, so jobs can do all that this account can")
-    shortfall = f"{cause}, so jobs can write only in their scratch folders, and not in /tmp"
+    shortfall = (
+        f"{cause}, so it is Landlock that closes the home folder and the keys to jobs, "
+        "which can then write only in their scratch folders and /dev/shm"
+    )
     if version < landlock.WITH_SOCKET_FILES:
-        shortfall += "; and this kernel's Landlock lets them reach this account's agents and session bus"
+        shortfall += "; in this kernel it leaves the session bus open, and through that the whole account"
     return Verdict(Isolation.LANDLOCK, shortfall)
 
 
