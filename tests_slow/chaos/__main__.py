@@ -1,7 +1,8 @@
 """Real daemons on five hosts in network namespaces, under random kills, freezes and partitions. Needs root.
 
 Each round submits a batch of jobs, strikes while they are submitted or run, ends the fault, and times a
-new job through the host that was struck. Timers and limits are Kuntur's defaults.
+new job through the host that was struck. Timers and limits are Kuntur's defaults, but for the jobs' lease,
+which some faults outlast.
 """
 
 import argparse
@@ -34,6 +35,7 @@ class Chaos:
         self._mayhem = Mayhem(site, random)
         self.recoveries, self.reruns = defaultdict(list), defaultdict(list)
         self.struck = 0
+        self.unsupervised = []
 
     def run(self, jobs, faults):
         for node in self.site.nodes:
@@ -56,6 +58,12 @@ class Chaos:
             strikes.append(self._strike(strikes[0].host))
         for strike in sorted(strikes, key=lambda strike: strike.seconds):
             time.sleep(max(0.0, struck_at + strike.seconds - time.time()))
+            if strike.ends_leases:
+                self.unsupervised += [
+                    f"{resident_of(node)} after {strike.name}"
+                    for node in self._cut_off_by(strike)
+                    if self.workload.is_running(resident_of(node))
+                ]
             strike.end()
         ended_at = time.time()
         self.struck += count
@@ -68,6 +76,12 @@ class Chaos:
         print(f"recovered in {self.recoveries[name][-1]:.1f} s", flush=True)
         if name in ("kill startd", "kill starter_template", "kill master of node", "cut power of node"):
             self.reruns[name].append(self._restart_of(nodes[0], struck_at) - ended_at)
+        for strike in strikes:
+            for node in self._cut_off_by(strike) if strike.ends_leases else ():
+                self.reruns[strike.name].append(self._restart_of(node, struck_at) - ended_at)
+
+    def _cut_off_by(self, strike):
+        return self.site.nodes if strike.host is self.site.access else [strike.host]
 
     def _strike(self, spare):
         for _ in range(DRAWS_PER_FAULT):
@@ -116,6 +130,8 @@ def play(options, site, folder):
     chaos.run(options.jobs, options.faults)
     chaos.drain()
     findings = audit_jobs(workload)
+    findings["jobs that outlived their lease"] = chaos.unsupervised
+    findings["expired leases not logged"] = [] if (expired := workload.expired_leases()) else ["all"]
     findings["processes left"] = settled(lambda: strays_of_jobs(site))
     findings["folders and files left"] = settled(lambda: litter(workload, site.nodes))
     site.stop()
@@ -129,6 +145,7 @@ def play(options, site, folder):
     started = workload.times_started()
     print(f"\n{len(workload.names):,} jobs, {chaos.struck} faults, seed {options.seed}")
     print(f"  {'jobs run twice':38} {sum(started[name] > 1 for name in workload.names):5}")
+    print(f"  {'leases that expired':38} {expired:5}")
     for name, cases in findings.items():
         print(f"  {name:38} {len(cases):5}  {', '.join(cases[:5])}".rstrip())
     return not any(findings.values())

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import psutil
 from chaos.waiting import until
+from chaos.workload import LEASE_SECONDS
 
 # The last is longer than a link's heartbeat waits.
 OUTAGE_SECONDS = (1, 3, 12)
+PAST_THE_LEASE_SECONDS = LEASE_SECONDS + 6
 FREEZE_ROUNDS = 20
 
 
@@ -19,6 +21,7 @@ class Strike:
     host: object
     seconds: float = 0.0
     end: Callable[[], None] = lambda: None
+    ends_leases: bool = False
 
 
 def title(process):
@@ -61,7 +64,7 @@ def freeze_all(host):
 class Mayhem:
     def __init__(self, site, random):
         self._site, self._random = site, random
-        self._deck = []
+        self._deck = [*random.sample(DECK, len(DECK)), CUT_OFF]  # so that the shortest run ends a lease
 
     def strike(self, spare=None):
         """Faults come off a shuffled deck, so that a run meets them all. None if it had no victim."""
@@ -76,6 +79,12 @@ class Mayhem:
 
     def _outage(self):
         return self._random.choice(OUTAGE_SECONDS)
+
+    def outlast_leases(self, host, role, fault, *arguments):
+        strike = fault(self, host, role, *arguments)
+        return strike and Strike(
+            f"{strike.name}, past leases", host, PAST_THE_LEASE_SECONDS, strike.end, True
+        )
 
     def kill(self, host, role, name):
         victims = self._find(host, name)
@@ -108,7 +117,15 @@ class Mayhem:
         return Strike(f"part {role} from {other_role or 'all'}", host, self._outage(), heal)
 
 
+CUT_OFF = (Mayhem.outlast_leases, "node", Mayhem.partition, "access")
+# No whole node is frozen past a lease: its stopped job would still be there when the next run starts.
 DECK = [
+    CUT_OFF,
+    (Mayhem.outlast_leases, "node", Mayhem.freeze, "startd"),
+    (Mayhem.outlast_leases, "node", Mayhem.cut_power),
+    (Mayhem.outlast_leases, "access", Mayhem.partition),
+    (Mayhem.outlast_leases, "access", Mayhem.freeze, "schedd"),
+    (Mayhem.outlast_leases, "access", Mayhem.cut_power),
     *[(Mayhem.kill, "node", "startd")] * 4,
     *[(Mayhem.kill, "access", "schedd")] * 3,
     (Mayhem.kill, "access", "files"),

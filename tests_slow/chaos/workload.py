@@ -1,5 +1,6 @@
 """The jobs of a chaos run. Each signs a register outside its sandbox, so that what ran is known."""
 
+import fcntl
 import hashlib
 import time
 from collections import Counter
@@ -8,6 +9,7 @@ from chaos.waiting import until
 
 SUBMIT_TRIES = 200
 SLOTS_PER_NODE = 4
+LEASE_SECONDS = 20
 # A node has room for that many batch jobs, and beside them always for its resident and a probe.
 NODE_KNOBS = f"NUM_CPUS = {SLOTS_PER_NODE + 2}\nMEMORY = {SLOTS_PER_NODE * 1024 + 256}\n"
 
@@ -33,6 +35,7 @@ transfer_output_remaps = "digest = out/$(name).digest"
 output = out/$(name).out
 log = jobs.log
 request_disk = 1024
+job_lease_duration = {lease}
 {commands}
 queue name, seconds from (
 {rows}
@@ -83,6 +86,17 @@ class Workload:
         lines = (self.register / "starts").read_text().splitlines()
         return [(name, float(when)) for name, when in map(str.split, lines)]
 
+    def is_running(self, name):
+        with open(self.register / "locks" / name, "a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def expired_leases(self):
+        return (self.access.work / "jobs.log").read_text().count("Job disconnected too long")
+
     def has_right_output(self, name):
         digest = hashlib.sha256(f"{name}\n".encode() + self.input).hexdigest()
         expected = {f"{name}.digest": f"{digest}  -\n", f"{name}.out": f"{name}\n"}
@@ -101,7 +115,9 @@ class Workload:
         first = next(iter(jobs))
         rows = "\n".join(f"{name} {seconds}" for name, seconds in jobs.items())
         path = self.access.work / f"{first}.sub"
-        path.write_text(DESCRIPTION.format(register=self.register, commands=commands, rows=rows))
+        path.write_text(
+            DESCRIPTION.format(register=self.register, lease=LEASE_SECONDS, commands=commands, rows=rows)
+        )
         for _ in range(SUBMIT_TRIES):
             if self.access.run("condor_submit", path.name, check=False).returncode == 0 or self._is_known(
                 first
