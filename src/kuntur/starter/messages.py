@@ -70,5 +70,11 @@ class Checkpoint(RunMessage, frozen=True):
     """Have the job store a checkpoint and carry on. A job without a CheckpointSignal is left alone."""
 
 
-ToStarter = Launch | Lease | Evict | Checkpoint | Pause | Edit | Question | Answer
+class Cores(Message, frozen=True):
+    """The cores of this starter's jobs from now on, the running one included."""
+
+    numbers: list[int]
+
+
+ToStarter = Launch | Lease | Cores | Evict | Checkpoint | Pause | Edit | Question | Answer
 FromStarter = Started | Progress | Paused | Ended | Question | Answer
