@@ -7,6 +7,7 @@ from functools import partial
 
 from kuntur.cli.command import Arguments
 from kuntur.cli.health import Finding, keys, machine, problem
+from kuntur.cli.health.containment import containment
 from kuntur.cli.health.pool import PoolCheck
 from kuntur.cli.views.output import printable
 from kuntur.config import load_config
@@ -15,9 +16,9 @@ from kuntur.errors import KunturError
 USAGE = """
 Usage: kuntur doctor
 
-Check this machine's configuration, folders, free space, daemons, keys and tokens, whether the pool's
-daemons can be reached from here, and whether their clocks agree. Each finding says what to do.
-Nothing is changed. The exit status is 1 if there is a problem; warnings alone leave it 0.
+Check this machine's configuration, folders, free space, daemons, keys and tokens, how its jobs are
+contained, whether the pool's daemons can be reached from here, and whether their clocks agree. Each finding
+says what to do. Nothing is changed. The exit status is 1 if there is a problem; warnings alone leave it 0.
 """
 _MARGIN = " " * 9
 
@@ -37,6 +38,7 @@ def run(arguments: Arguments) -> int:
         "Folders": partial(machine.folders, config),
         "Free space": partial(machine.free_space, config),
         "Daemons": partial(machine.daemons, config),
+        "Containment": partial(containment, config),
         "Certificates": partial(keys.keys_and_tokens, config),
         "Reachability": pool.reachability,
         "Clocks": pool.clocks,

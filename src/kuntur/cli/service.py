@@ -9,6 +9,7 @@ from kuntur.cli.command import Arguments
 from kuntur.config import Config, load_config
 from kuntur.config.detected import user_home
 from kuntur.errors import KunturError
+from kuntur.starter.delegation import CPU_WEIGHT, UNIT_VARIABLE
 
 USAGE = """
 Usage: kuntur service [--user | --system] [--print]
@@ -21,6 +22,7 @@ Write a systemd unit that runs this machine's daemons with the present configura
 """
 MARK = "# Written by `kuntur service`, which replaces it. Make changes with: systemctl edit kuntur"
 _STOP_MARGIN_SECONDS = 30
+_YIELDING = ("# Jobs yield to the people who use this machine.", "Slice=-.slice", f"CPUWeight={CPU_WEIGHT}")
 
 
 def run(arguments: Arguments) -> int:
@@ -72,6 +74,10 @@ def unit(config: Config, *, system: bool) -> str:
         f"TimeoutStopSec={int(patience) + _STOP_MARGIN_SECONDS}",
         "OOMPolicy=continue",
         "TasksMax=infinity",
+        "# Each job gets a cgroup below this unit's.",
+        "Delegate=yes",
+        f"Environment={UNIT_VARIABLE}=%n",
+        *(_YIELDING if "STARTD" in map(str.upper, config.get_list("DAEMON_LIST")) else []),
         "",
         "[Install]",
         f"WantedBy={'multi-user' if system else 'default'}.target",

@@ -43,7 +43,7 @@ def announcement(machine: Machine, claim: Claim) -> ClaimOpened:
 
 def spawn_starter(machine: Machine, claim: Claim) -> None:
     claim.has_starter, claim.starter_revision = True, -1
-    machine.effects.append(SpawnStarter(claim.name))
+    machine.effects.append(SpawnStarter(claim.name, claim.slot.ad.get_int("Cpus", 1)))
 
 
 def await_schedd(machine: Machine, claim: Claim, seconds: float) -> None:

@@ -39,6 +39,7 @@ class HangUp:
 @dataclass(frozen=True, slots=True)
 class SpawnStarter:
     claim: str
+    cpus: int
 
 
 @dataclass(frozen=True, slots=True)

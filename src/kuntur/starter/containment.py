@@ -16,7 +16,7 @@ from kuntur.starter.run import Failed, Run
 
 
 class Containment(ABC):
-    """A starter has one, for one command at a time: `start`, maybe `limit`, `kill`, and then `finish`."""
+    """The template makes one, and each starter inherits a copy. That serves one command at a time."""
 
     def __init__(self) -> None:
         self.limits = Limits()
@@ -45,8 +45,8 @@ class Containment(ABC):
         """Take the last figures, once no process is left, and say if a limit was what ended the command."""
 
     @abstractmethod
-    def remove(self) -> None:
-        """The starter is leaving."""
+    def remove(self, starter_pid: int) -> list[str]:
+        """In the template: remove what a starter that has ended made. Return complaints for the log."""
 
 
 class Sampling(Containment):
@@ -69,10 +69,7 @@ class Sampling(Containment):
         return held_kib
 
     def freeze(self, run: Run, frozen: bool) -> None:
-        if frozen:
-            processes.freeze_descendants()
-        else:
-            processes.signal_descendants(signal.SIGCONT)
+        processes.set_descendants_frozen(frozen)
 
     def kill(self) -> int:
         return len(processes.signal_descendants(signal.SIGKILL))
@@ -80,5 +77,5 @@ class Sampling(Containment):
     def finish(self, run: Run) -> Failed | None:
         return None
 
-    def remove(self) -> None:
-        """There is nothing but the processes."""
+    def remove(self, starter_pid: int) -> list[str]:
+        return []

@@ -7,12 +7,15 @@ import os
 from kuntur.classad import ClassAd
 from kuntur.jobs.words import job_environment
 from kuntur.starter.gpus import assigned_gpus
+from kuntur.starter.limits import cpus_of
+from kuntur.starter.placement import is_pinned
 from kuntur.starter.run import Run
 from kuntur.starter.settings import Settings
 
 JOB_AD_FILE = ".job.ad"
 MACHINE_AD_FILE = ".machine.ad"
 
+_CPU_COUNTS = ("PYTHON_CPU_COUNT", "LOKY_MAX_CPU_COUNT")
 _ASSIGNED = "_CONDOR_Assigned"
 _FINDING_THE_POOL = ("CONDOR_CONFIG", "KUNTUR_HOME", "XDG_STATE_HOME")
 
@@ -37,6 +40,8 @@ def slot_variables(slot: ClassAd, settings: Settings) -> dict[str, str]:
 def job_variables(run: Run, defaults: dict[str, str], scratch: str) -> dict[str, str]:
     """`scratch` is the scratch folder as the job sees it, which in a container may be another path."""
     variables = defaults.copy()
+    if is_pinned(run):
+        variables = dict.fromkeys(_CPU_COUNTS, str(cpus_of(run))) | variables
     if run.settings.set_home and run.account.home:
         variables["HOME"] = run.account.home
     if run.at_access_point:

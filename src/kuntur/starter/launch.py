@@ -9,8 +9,8 @@ import signal
 import subprocess
 from collections.abc import Sequence
 
-from kuntur.classad import parse
 from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.umask import umask_of
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.scheduling import scheduled_ordinarily
 from kuntur.starter.tail import read_part
@@ -27,11 +27,10 @@ _MACHINES_FAULT = frozenset(
 _NULL = os.open(os.devnull, os.O_RDWR)
 
 
-def spawn(run: Run, words: list[str], variables: dict[str, str], streams: Streams) -> int:
+def spawn(run: Run, words: list[str], variables: dict[str, str], streams: Streams, niceness: int) -> int:
     """Start `words` in a session of its own, in the job's folder and under its account. Return the pid."""
     descriptors = [_NULL if stream is None else stream for stream in streams]
     limits = [(limit, value) for name, limit in _LIMITS if (value := run.job.get_int(name, 0))]
-    niceness = _niceness(run)
     try:
         with run.account:
             os.chdir(run.folder)
@@ -47,13 +46,6 @@ def spawn(run: Run, words: list[str], variables: dict[str, str], streams: Stream
         raise Failed("job", reason, HoldCode.CANNOT_START, errno.EINVAL) from None
     finally:
         os.chdir("/")
-
-
-def _niceness(run: Run) -> int:
-    if not run.settings.niceness or run.at_access_point:
-        return 0
-    value = parse(run.settings.niceness).evaluate(run.slot, run.job)
-    return max(0, min(value, 19)) if isinstance(value, int) else 0
 
 
 def _start(
@@ -73,7 +65,7 @@ def _start(
             fits = most == resource.RLIM_INFINITY or 0 <= value <= most
             resource.setrlimit(limit, (max(value, resource.RLIM_INFINITY) if fits else most, most))
 
-    account = run.account
+    account, umask = run.account, umask_of(run.job)
     with scheduled_ordinarily():
         process = subprocess.Popen(
             words,
@@ -83,6 +75,7 @@ def _start(
             stdout=descriptors[1],
             stderr=descriptors[2],
             start_new_session=True,
+            umask=-1 if umask is None else umask,
             preexec_fn=adjust if limits or niceness else None,
             user=account.uid if account.foreign else None,
             group=account.gid if account.foreign else None,

@@ -157,8 +157,11 @@ def signal_descendants(number: int, spare: Collection[int] = ()) -> list[Process
     return found
 
 
-def freeze_descendants() -> None:
-    """Stop them all, including those that were being forked meanwhile."""
+def set_descendants_frozen(frozen: bool) -> None:
+    """Stop them all, including those that were being forked meanwhile, or let them go on."""
+    if not frozen:
+        signal_descendants(signal.SIGCONT)
+        return
     stopped: set[int] = set()
     for _ in range(_MAX_FREEZE_ROUNDS):
         found = {process.pid for process in signal_descendants(signal.SIGSTOP)}

@@ -27,7 +27,7 @@ _CLUSTER = {"Cmd": '"/bin/true"', "ShouldTransferFiles": '"NO"', "CoreSize": "ma
 
 def rehearse(execute: str) -> None:
     settings = read_settings(Config("STARTER").overlay({"LOCAL_DIR": execute}))
-    settings = msgspec.structs.replace(settings, log=os.devnull)
+    settings = msgspec.structs.replace(settings, log=os.devnull, niceness="")
     launch = Launch(Activate("", RunId(0, 0, 0), _CLUSTER, {"ProcId": "0"}, "", 0), {"Cpus": "1"})
     for _ in range(_ROUNDS):
         daemon, starter = socket.socketpair()

@@ -5,17 +5,17 @@ from __future__ import annotations
 import traceback
 
 from kuntur.starter.claim import Claim
-from kuntur.starter.containment import Sampling
+from kuntur.starter.containment import Containment
 from kuntur.starter.log import write_log
 from kuntur.starter.processes import become_subreaper
 from kuntur.starter.steps import perform
 from kuntur.starter.watch import Watch
 
 
-def serve_claim(descriptor: int, execute: str) -> int:
+def serve_claim(descriptor: int, execute: str, containment: Containment) -> int:
     """Return the exit status. Unless it is 0, the template looks for what may be left."""
     become_subreaper()
-    watch = Watch(descriptor, Sampling())
+    watch = Watch(descriptor, containment)
     settings = watch.receive_settings()
     if settings is None:
         return 0
@@ -33,5 +33,4 @@ def serve_claim(descriptor: int, execute: str) -> int:
         write_log(settings, f"{about}internal error: {traceback.format_exc()}")
         return 1
     claim.close()
-    watch.containment.remove()
     return int(claim.is_soiled)

@@ -26,7 +26,8 @@ class Settings(Record, frozen=True):
     exit_timeout: float
     memory_policy: str  # whose memory is limited: `hard` for all jobs, `stated` or `none`
     processes_per_cpu: int
-    enforce_memory: bool
+    use_cgroups: bool
+    assign_affinity: bool
     enforce_disk: bool
     variables: dict[str, str]
     inherit_variables: bool
@@ -71,7 +72,8 @@ def read_settings(config: Config) -> Settings:
         output_grace=config.get_float("STARTER_OUTPUT_GRACE"),
         exit_timeout=config.get_float("STARTER_EXIT_TIMEOUT"),
         memory_policy=policy,
-        enforce_memory=policy == "hard",
+        use_cgroups=config.get_bool("USE_CGROUPS"),
+        assign_affinity=config.get_bool("ASSIGN_CPU_AFFINITY"),
         processes_per_cpu=max(0, config.get_int("MAX_PROCESSES_PER_CPU")),
         enforce_disk=config.get_bool("STARTD_ENFORCE_DISK_LIMITS"),
         variables=_site_variables(config),

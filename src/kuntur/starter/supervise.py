@@ -15,7 +15,7 @@ from kuntur.starter.meter import FIRST_SAMPLE_SECONDS, Meter
 from kuntur.starter.run import Run
 from kuntur.starter.watch import steady
 
-LIMIT_AFTER_SECONDS = 0.05
+LIMIT_AFTER_SECONDS = 0.05  # too short for a command to do harm, and long enough for most trivial ones
 
 Exit = tuple[int | None, int | None]  # the exit code, or else the signal
 
@@ -44,8 +44,7 @@ def supervise(
         for attribute in captures:
             streams.append(files.open_capture(run, attribute, in_container or not on_start))
         began = steady()  # a quick program may have ended by the time that spawn returns
-        run.process = claim.watch.containment.start(run, lambda: spawn(run, words, variables, streams))
-        run.process_status = None
+        claim.watch.start_process(run, lambda niceness: spawn(run, words, variables, streams, niceness))
     finally:
         for stream in streams:
             if stream is not None:
@@ -84,8 +83,10 @@ def _await_exit(run: Run, claim: Claim, began: float) -> int:
             last = now
         if now >= limit_due and run.process_status is None:
             claim.watch.containment.limit(run)
+            claim.watch.placement.renice_session(run)
             limit_due = math.inf
         if now >= due and run.process_status is None:
             run.meter = run.meter or Meter(run, claim.watch)
             due = run.meter.tick()
+            claim.watch.placement.renice_session(run)
     return run.process_status

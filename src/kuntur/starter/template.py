@@ -1,7 +1,8 @@
 """The process from which starters are forked. It also buries them, and whatever a killed one leaves.
 
 Its daemon sends packets of text: `fork NUMBER`, with the starter's end of a pipe, and `kill NUMBER`. The
-template sends `ready`, `forked NUMBER PID`, `gone NUMBER` and `complaint TEXT`.
+template sends `containment NAME DETAIL`, `ready`, `forked NUMBER PID`,
+`gone NUMBER` and `complaint TEXT`.
 """
 
 from __future__ import annotations
@@ -17,7 +18,9 @@ import time
 
 from setproctitle import setproctitle
 
-from kuntur.starter import leftovers
+from kuntur.starter import delegation, leftovers
+from kuntur.starter.cgroup import Cgroup
+from kuntur.starter.containment import Containment, Sampling
 from kuntur.starter.launch import IGNORED_BY_PYTHON
 from kuntur.starter.processes import become_subreaper, kill_orphans
 from kuntur.starter.rehearsal import rehearse
@@ -32,9 +35,11 @@ class Template:
         self._control = control
         self._execute = execute
         self._starters: dict[int, str] = {}  # the number of each pid
+        self._containment: Containment = Sampling()
         self._signals = signal_pipe()
 
-    def run(self) -> None:
+    def run(self, use_cgroups: bool) -> None:
+        cgroup = self._choose_containment(use_cgroups)
         become_subreaper()
         self._complain(leftovers.sweep_processes(self._execute))
         self._complain(leftovers.sweep_folders(self._execute))
@@ -48,8 +53,23 @@ class Template:
         while self._starters and (left := deadline - time.monotonic()) > 0:
             if select.select([self._signals[0]], [], [], left)[0]:
                 self._bury()
+        if cgroup:
+            delegation.release(cgroup)
         kill_orphans(())
         self._complain(leftovers.sweep_folders(self._execute))
+
+    def _choose_containment(self, use_cgroups: bool) -> str:
+        """Return the cgroup that holds those of the jobs, if there is one."""
+        try:
+            if not use_cgroups:
+                raise delegation.Unavailable("USE_CGROUPS is false")
+            cgroup = delegation.obtain(self._execute)
+        except delegation.Unavailable as reason:
+            self._tell(f"containment sampling {str(reason)[:1000]}")
+            return ""
+        self._containment = Cgroup(cgroup)
+        self._tell(f"containment cgroup {cgroup}")
+        return cgroup
 
     def _serve(self) -> bool:
         ready = select.select([self._control.fileno(), self._signals[0]], [], [])[0]
@@ -92,7 +112,7 @@ class Template:
                 os.close(end)
             os.set_inheritable(descriptor, False)
             setproctitle("condor_starter")
-            status = serve_claim(descriptor, self._execute)
+            status = serve_claim(descriptor, self._execute, self._containment)
         except BaseException:
             sys.excepthook(*sys.exc_info())
         finally:
@@ -107,6 +127,8 @@ class Template:
                     ended[child[0]] = (self._starters.pop(child[0]), child[1])
         except ChildProcessError:
             pass
+        for pid in ended:
+            self._complain(self._containment.remove(pid))
         if any(status for _, status in ended.values()) and (left := kill_orphans(self._starters)):
             self._complain([f"{left} processes of a dead starter's job would not end"])
         for pid, (number, status) in ended.items():
@@ -154,4 +176,4 @@ def main() -> None:
     _restore_signals()
     _set_job_limits()
     rehearse(execute)
-    Template(control, execute).run()
+    Template(control, execute).run(use_cgroups="cgroups" in sys.argv[3:])

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 import resource
 import time
+from contextlib import suppress
 from functools import lru_cache
 
 from kuntur.classad import AdText
@@ -11,6 +14,7 @@ from kuntur.starter.processes import Process, read_proc
 
 SHORTEST_CPU_AVERAGE_SECONDS = 1.0  # over less, starting a program is most of what is measured
 
+_MOST_DESCRIPTORS = 1024  # of each process, that are searched for memfds
 _PAGE_KIB = resource.getpagesize() // 1024
 _HUGE_PAGE_KIB = _PAGE_KIB * resource.getpagesize() // 8  # what one page of 8-byte entries maps
 
@@ -54,14 +58,24 @@ class Usage:
         """Take in the processes that have not been reaped, and return the KiB of memory that they hold."""
         self._note_cpu(sum(each.user_seconds for each in living), sum(each.system_seconds for each in living))
         self.processes = len(living)
-        held = 0
+        private = shared = 0
+        memfds: dict[int, int] = {}
         for process in living:
             status = read_proc(f"{process.pid}/status")
-            own = _kib(status, b"RssAnon") + _kib(status, b"RssShmem")
+            own = _kib(status, b"RssAnon"), _kib(status, b"RssShmem")
             self._mapped_kib = max(self._mapped_kib, _kib(status, b"RssFile"))
-            held += own if len(living) == 1 else _share_kib(process, own)
+            own = own if len(living) == 1 else _share_kib(process, *own)
+            private, shared = private + own[0], shared + own[1]
+            memfds |= _memfd_kib(process)
+        held = private + max(shared, sum(memfds.values()))  # a memfd may be mapped as well
         self.memory_kib = max(self.memory_kib, held)
         return held
+
+    def note_totals(self, user_seconds: float, system_seconds: float, held_kib: int) -> None:
+        """A cgroup's figures."""
+        if user_seconds + system_seconds > self.user_seconds + self.system_seconds:
+            self.user_seconds, self.system_seconds = max(0.0, user_seconds), max(0.0, system_seconds)
+        self.memory_kib = max(self.memory_kib, held_kib)
 
     def note_disk(self, size: int) -> None:
         self.disk_kib = max(self.disk_kib, -(-size // 1024))
@@ -84,12 +98,28 @@ class Usage:
         return ad
 
 
-def _share_kib(process: Process, own_kib: int) -> int:
+def _share_kib(process: Process, private_kib: int, shared_kib: int) -> tuple[int, int]:
     """Forked workers share most of their pages, which a sum of resident sizes would count many times."""
     rollup = read_proc(f"{process.pid}/smaps_rollup")
     if b"\nPss_Anon:" in rollup:
-        return _kib(rollup, b"Pss_Anon") + _kib(rollup, b"Pss_Shmem")
-    return min(own_kib, _kib(rollup, b"Pss") or own_kib)  # before Linux 5.3, Pss is not split by kind
+        return _kib(rollup, b"Pss_Anon"), _kib(rollup, b"Pss_Shmem")
+    own_kib = private_kib + shared_kib
+    share = min(
+        1.0, (_kib(rollup, b"Pss") or own_kib) / max(own_kib, 1)
+    )  # before Linux 5.3, Pss is not split
+    return int(private_kib * share), int(shared_kib * share)
+
+
+def _memfd_kib(process: Process) -> dict[int, int]:
+    """By inode. What is written to a memfd and not mapped is in no process's resident size."""
+    sizes = {}
+    with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as entries:
+        for entry in itertools.islice(entries, _MOST_DESCRIPTORS):
+            with suppress(OSError):
+                if os.readlink(entry.path).startswith("/memfd:"):
+                    status = entry.stat()
+                    sizes[status.st_ino] = status.st_blocks // 2
+    return sizes
 
 
 def _kib(text: bytes, name: bytes) -> int:

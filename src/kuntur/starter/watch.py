@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import time
+from collections.abc import Callable
 
 import msgspec
 
@@ -14,8 +15,10 @@ from kuntur.starter.accounts import own_ids
 from kuntur.starter.channel import Channel
 from kuntur.starter.chirp import Chirp
 from kuntur.starter.containment import Containment
+from kuntur.starter.lease_timers import LeaseTimers
 from kuntur.starter.log import write_log
-from kuntur.starter.messages import Checkpoint, Evict, FromStarter, Launch, Lease, ToStarter
+from kuntur.starter.messages import Checkpoint, Cores, Evict, FromStarter, Launch, Lease, ToStarter
+from kuntur.starter.placement import Placement
 from kuntur.starter.run import Interrupted, Run
 from kuntur.starter.settings import Settings
 from kuntur.starter.signals import checkpoint_signal, grace_seconds, soft_signal
@@ -49,6 +52,8 @@ class Watch:
     def __init__(self, descriptor: int, containment: Containment) -> None:
         self.channel = Channel(descriptor)
         self.containment = containment
+        self.placement = Placement()
+        self._lease_timers = LeaseTimers()
         self.chirp = Chirp(self.send)
         self.run: Run | None = None
         self.has_strays = False  # processes that no signal could end
@@ -67,6 +72,8 @@ class Watch:
         os.close(self._signals)
         os.close(self._signals_in)
         self.chirp.close()
+        self.placement.close()
+        self._lease_timers.close()
 
     def send(self, message: FromStarter) -> None:
         if self._start:
@@ -99,6 +106,8 @@ class Watch:
             message = _decode(body)
             if isinstance(message, Launch):
                 return message
+            if isinstance(message, Cores):
+                self.placement.assign(frozenset(message.numbers), None)
             if isinstance(message, Question):
                 self.send(Answer(message.claim, message.run, message.number, error="the job has ended"))
         return None
@@ -163,7 +172,7 @@ class Watch:
                 numbers = os.read(descriptor, 4096)
                 if not _STOP_SIGNALS.isdisjoint(numbers):
                     channel.closed = True
-                elif signal.SIGCONT in numbers:
+                elif signal.SIGCONT in numbers and not self._lease_timers.has_resumed(steady()):
                     self._warned_until = steady() + _WARNING_SECONDS
                 if self.run and self.run.process:
                     self._reap(self.run)
@@ -181,18 +190,31 @@ class Watch:
             return False
         return True
 
+    def start_process(self, run: Run, spawn: Callable[[int], int]) -> None:
+        """`spawn` takes the niceness that the process is to add, and returns its pid."""
+        self._lease_timers.arm(run.lease_ends)
+        try:
+            with self.placement.for_spawning(run) as niceness:
+                run.process = self.containment.start(run, lambda: spawn(niceness))
+        except BaseException:
+            self._lease_timers.disarm()
+            raise
+        run.process_status = None
+
     def end_processes(self, run: Run) -> None:
         """Kill and reap all that is left below the starter."""
         deadline = steady() + _KILL_PATIENCE_SECONDS
         pause = 0.001
         while self._reap(run):
             left = self.containment.kill()
+            self._lease_timers.disarm()
             if steady() > deadline:
                 write_log(run.settings, f"job {run.id}: {left} processes would not end")
                 self.has_strays = True
                 break
             time.sleep(pause)
             pause = min(2 * pause, 0.1)
+        self._lease_timers.disarm()
         run.process = 0
 
     def _obey_all(self, run: Run) -> bool:
@@ -202,6 +224,10 @@ class Watch:
             message = _decode(body)
             if isinstance(message, Lease):
                 run.lease_ends = message.deadline
+                if run.process:
+                    self._lease_timers.arm(run.lease_ends)
+            elif isinstance(message, Cores):
+                self.placement.assign(frozenset(message.numbers), run)
             elif isinstance(message, Launch):
                 raise RuntimeError(f"job {message.job.run} was launched while {run.id} was running")
             elif message.run == run.id:
