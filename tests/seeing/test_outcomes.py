@@ -66,8 +66,6 @@ def test_unmade_jobs_are_steered_by_id_and_shown_though_none_is_made(site):
     assert site.get("actions", {"action": "hold", "jobs": [f"{cluster}.7", f"{cluster}.9"]})["done"] == 1
     assert kuntur.connect(site.user.home).job(f"{cluster}.3").remove()
     site.until_batch(cluster, waiting=7, held=1, removed=1)
-    mixed = site.user.run("condor_rm", str(cluster), "-constraint", "JobStatus == 5")
-    assert mixed.returncode == 1 and "Nothing was changed" in mixed.stderr
     listing = site.user.out("condor_q", str(cluster))
     assert f"ID: {cluster} " in listing and "7 waiting, 1 on hold" in listing
     assert site.user.out("condor_q", f"{cluster}.7", "-af", "JobStatus", "HoldReasonCode") == "5 1"

@@ -118,6 +118,13 @@ def test_an_edit_is_whole_or_nothing_and_lost_quotes_are_noticed(pool):
     assert "write: Label '\"second\"'" in pool.run("condor_qedit", cluster, "Label", "second").stderr
 
 
+def test_constraints_narrow_an_action_as_they_narrow_a_listing(pool):
+    first, second = (str(pool.submit(HELD + "queue 4")) for _ in range(2))
+    pool.run("condor_rm", first, f"{second}.0", "-constraint", "ProcId > 0", "-constraint", "ProcId < 3")
+    left = pool.out("condor_q", "-constraint", "JobStatus == 5", "-af:j", "JobStatus").split()[::2]
+    assert left == [f"{first}.0", f"{first}.3", *(f"{second}.{proc}" for proc in range(4))]
+
+
 def test_priorities_are_set_raised_and_lowered(pool):
     cluster = pool.submit(HELD + "queue 2")
     pool.run("condor_prio", "-p", "10", f"{cluster}.0")

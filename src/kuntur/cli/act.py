@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from kuntur.cli.command import Arguments, command
-from kuntur.cli.selection import PLACE_USAGE, Place, as_job_id, parse_typed
+from kuntur.cli.selection import PLACE_USAGE, Place, all_of, as_job_id, parse_typed
 from kuntur.cli.version import take_common
 from kuntur.config import load_config
 from kuntur.errors import KunturError
@@ -50,42 +50,49 @@ class Target:
             return cls(f' of user "{word}"', owners=[word])
         return cls(f" in cluster {job}", job=job if "." in job else "", ids=[job])
 
+    @classmethod
+    def narrowed(cls, targets: list[Target], typed: list[str]) -> Target:
+        """The jobs of any target for which all the constraints hold, as condor_q lists them."""
+        among = " or".join(f" {each.job}" if each.job else each.words for each in targets)
+        return cls(
+            f"{among} matching constraint ({all_of(typed)})",
+            ids=[job for each in targets for job in each.selection.get("ids", ())],
+            owners=[owner for each in targets for owner in each.selection.get("owners", ())],
+            constraint=all_of([parse_typed(text).text for text in typed]),
+        )
+
 
 class Options:
     def __init__(self, arguments: Arguments, tool: str, action: str) -> None:
         self.action = action
         self.place = Place()
         self.targets: list[Target] = []
+        self.constraints: list[str] = []
         self.reason = f"via {tool}"
         self.subcode = 0
         self.totals = False
         while arguments.advance():
             if not (self._take_target(arguments) or self._take(arguments) or take_common(arguments)):
                 raise arguments.unknown(["long"])
-        if not self.targets:
+        if not self.targets and not self.constraints:
             raise KunturError(
                 "You did not specify any jobs",
                 remedy="Give job ids, clusters, users, -constraint EXPR or -all.",
             )
-        if len(self.targets) > 1 and any(not target.selection for target in self.targets):
+        if len(self.targets) + len(self.constraints) > 1 and any(
+            not target.selection for target in self.targets
+        ):
             raise KunturError(
                 "-all cannot be used with other jobs or constraints", remedy="Give one or the other."
             )
-        if {"constraint" in target.selection for target in self.targets} == {True, False}:
-            # HTCondor acts on both sets of jobs, though its condor_q narrows the one by the other.
-            raise KunturError(
-                "ids or users together with -constraint could mean the jobs that fit both, or either. "
-                "Nothing was changed.",
-                remedy="For both, write one constraint, as in 'ClusterId == 12 && JobStatus == 5'. "
-                "For either, use two commands.",
-            )
+        if self.constraints:
+            self.targets = [Target.narrowed(self.targets, self.constraints)]
 
     def _take_target(self, arguments: Arguments) -> bool:
         if not arguments.is_flag:
             self.targets.append(Target.of(arguments.word))
         elif arguments.flag("constraint"):
-            typed = arguments.value("an expression")
-            self.targets.append(Target(f" matching constraint ({typed})", constraint=parse_typed(typed).text))
+            self.constraints.append(arguments.value("an expression"))
         elif arguments.flag("all"):
             self.targets.append(Target(""))
         else:
@@ -157,12 +164,12 @@ def _totals(counts: dict[str, int]) -> str:
 
 def _tool(name: str, action: str, purpose: str, own_flags: str = "") -> Callable[[], int]:
     usage = f"""
-Usage: {name} [FLAG]... (CLUSTER | CLUSTER.PROC | USER)... | (-constraint EXPR)... | -all
+Usage: {name} [FLAG]... (CLUSTER | CLUSTER.PROC | USER | -constraint EXPR)... | -all
 
 {purpose}
-Each id, user or constraint is acted on by itself. The status is 1 if any of them changed no job.
+The status is 1 if an id or a user changed no job; with -constraint, if no job changed at all.
 
-  -constraint EXPR        the jobs for which EXPR is true
+  -constraint EXPR        only the jobs for which EXPR is true
   -all                    all your jobs; for a queue superuser, everybody's{own_flags}
   -totals                 also count the jobs by how they fared
 {PLACE_USAGE}
