@@ -114,6 +114,15 @@ def test_condor_run_takes_its_job_with_it(pool):
     assert os.listdir(pool.work) == []
 
 
+def test_condor_run_outlives_a_hang_up(pool):
+    command = ["condor_run", "touch began; until [ -e gate ]; do sleep 0.02; done; echo whole"]
+    with subprocess.Popen(command, env=pool.env, cwd=pool.work, stdout=subprocess.PIPE) as run:
+        until((pool.work / "began").exists, "the job to run", every=0.02)
+        run.send_signal(signal.SIGHUP)
+        pool.write("gate", "")
+        assert (run.communicate(timeout=30)[0], run.returncode) == (b"whole\n", 0)
+
+
 @pytest.mark.parametrize("pace", ["", "max_idle = 2"])
 def test_a_noop_job_completes_without_running(pool, pace):
     cluster = pool.submit(

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 
+from kuntur.cli import hang_up
 from kuntur.cli.command import Arguments, command, warn
 from kuntur.cli.submission import submit
 from kuntur.client.schedd import Schedd
@@ -21,7 +22,8 @@ USAGE = """
 Usage: condor_run [-u UNIVERSE] [-a COMMAND ...] "SHELL COMMAND"
 
 Run a shell command as a job, in this folder and with this environment; print its output and exit with its
-status. The machine must share this file system. Interrupting condor_run removes the job.
+status. The machine must share this file system. Interrupting condor_run removes the job;
+closing the terminal does not.
 
   -u UNIVERSE  vanilla (the default), local or scheduler
   -a COMMAND   A submit command, such as "request_memory = 2GB"
@@ -47,8 +49,8 @@ def main(arguments: Arguments) -> int:
             raise arguments.unknown()
     if not words:
         raise KunturError("there is no command to run", remedy='Give one: condor_run "make all"')
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    hang_up.outlive(reader_too=False)
     files = {role: f".condor_{role}.{os.getpid()}" for role in ("run", "log", "out", "error")}
     try:
         _remove(files)  # what a killed process of the same id left
@@ -56,7 +58,8 @@ def main(arguments: Arguments) -> int:
             script.write(os.fsencode(f"#!{os.environ.get('SHELL') or '/bin/sh'}\n{' '.join(words)}\n"))
         return _report(_run(files, appends), files)
     finally:
-        _remove(files)
+        kept = ("out", "error") if hang_up.dropped_output else ()  # they are then the only copy
+        _remove({role: name for role, name in files.items() if role not in kept})
 
 
 def _description(files: dict[str, str]) -> str:
