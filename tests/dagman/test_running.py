@@ -183,8 +183,8 @@ def test_failures_are_told_and_counted_though_the_final_node_succeeds(desk):
     desk.script("Bad.sh", "echo out of cheese >&2; exit 3")
     dag = "JOB Old node.sub DONE\nPARENT Bad CHILD After\nRETRY Bad 1\nFINAL Tidy node.sub\n"
     desk.write("flow.dag", nodes("A Bad After") + dag)
-    said = desk.out("kuntur", "run", "flow.dag")
-    assert "succeeded in spite of failed nodes" in said and "| out of cheese" in said
+    done = desk.run("kuntur", "run", "flow.dag", check=False)
+    assert done.returncode == 1 and "left work undone" in done.stdout and "| out of cheese" in done.stdout
     metrics = json.loads((desk.work / "flow.dag.metrics").read_text())
     expected = {"nodes": 5, "nodes_failed": 1, "nodes_succeeded": 2, "total_nodes_run": 3, "exitcode": 0}
     expected |= {"jobs_submitted": 4, "jobs_failed": 2, "jobs_succeeded": 2, "has_final_node": True}

@@ -134,13 +134,15 @@ def _run_dag(config: Config, file: str, appends: list[str], arguments: Arguments
             assert isinstance(batch, DagBatch)
             await_stopped_jobs(Schedd(config), batch.members)
             print_left_behind(Schedd(config), batch.members, since=batch.ad().get_int("QDate", 0))
-            if (state := state_of(ad := batch.ad())) == "succeeded":
+            state = state_of(ad := batch.ad())
+            # A FINAL node that tidies up gives the status 0 to a DAG with work left undone.
+            if state == "succeeded" and not ad.get_str("DAG_RescueFile", ""):
                 print(f"The DAG succeeded in {time.monotonic() - began:.1f} s.")
                 if ad.get_int("DAG_NodesFailed"):
                     print(*explain_job(config, ad), sep="\n")
                 return 0
             print(*explain_job(config, ad), sep="\n")
-            if state not in ("failed", "removed"):
+            if state not in ("succeeded", "failed", "removed"):
                 first = "after kuntur up and " if visit.pool.started_here else ""
                 print(f"The DAG stays in the queue, and goes on {first}once its held jobs are released.")
             return 1

@@ -57,7 +57,8 @@ class WorkflowExplanation:
         name = " ".join([f"DAG {cluster}", *(f"({file})" for file in files_of(dag)[:1])])
         if status in (Status.COMPLETED, Status.REMOVED):
             yield f"{name} {_ending(dag)}{_counts(dag)}."
-            if status == Status.REMOVED or has_failed(dag) or dag.get_int("DAG_NodesFailed"):
+            is_undone = dag.get_int("DAG_NodesFailed") or dag.get_str("DAG_RescueFile", "")
+            if status == Status.REMOVED or has_failed(dag) or is_undone:
                 yield from self.failures(dag)
                 yield _how_to_resume(dag)
             return
@@ -118,6 +119,8 @@ def _ending(dag: ClassAd) -> str:
     if dag.get_int("JobStatus") == Status.REMOVED:
         return "was removed"
     if not has_failed(dag):
+        if dag.get_str("DAG_RescueFile", ""):
+            return "left work undone, though its FINAL node succeeded"
         return "succeeded in spite of failed nodes" if dag.get_int("DAG_NodesFailed") else "succeeded"
     return {_ABORTED: "was stopped by ABORT-DAG-ON", _HALTED: "was halted"}.get(
         dag.get_int("DAG_Status", 0), "failed"
