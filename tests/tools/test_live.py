@@ -118,6 +118,17 @@ def test_an_edit_is_whole_or_nothing_and_lost_quotes_are_noticed(pool):
     assert "write: Label '\"second\"'" in pool.run("condor_qedit", cluster, "Label", "second").stderr
 
 
+def test_an_edit_that_would_spoil_a_value_or_miss_a_job_is_no_success(pool):
+    cluster = str(pool.submit(HELD + "request_memory = 10\nqueue 1"))
+    for name, value in (("RequestMemory", "RequestMemory * 2"), ("Requirements", "MY.Requirements && A")):
+        assert "refers to itself" in pool.run("condor_qedit", cluster, name, value, check=False).stderr
+    ids = (cluster, f"{cluster}.0", f"{cluster}.7", "9999")
+    partial = pool.run("condor_qedit", *ids, "request_disk", "=", "1MB", check=False)
+    assert (partial.returncode, partial.stderr) == (1, f"Job {cluster}.7 not found\nCluster 9999 not found\n")
+    assert pool.out("condor_q", cluster, "-af", "RequestMemory", "RequestDisk") == "10 1024"
+    assert "is no amount" in pool.run("condor_qedit", cluster, "request_memory", "lots").stderr
+
+
 def test_constraints_narrow_an_action_as_they_narrow_a_listing(pool):
     first, second = (str(pool.submit(HELD + "queue 4")) for _ in range(2))
     pool.run("condor_rm", first, f"{second}.0", "-constraint", "ProcId > 0", "-constraint", "ProcId < 3")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from kuntur.classad import ClassAd, parse, quote
 from kuntur.cli.command import Arguments, command, warn
@@ -103,7 +104,8 @@ class Options:
         elif "=" in word:
             self._add_change(*word.split("=", 1))
         else:
-            self._add_change(word, arguments.value("a value"))
+            value = arguments.value("a value")
+            self._add_change(word, arguments.value("a value") if value == "=" else value)
 
     def _add_change(self, name: str, value: str) -> None:
         name = name.strip()
@@ -153,6 +155,7 @@ def _is_text_expression(value: str) -> bool:
 def main(arguments: Arguments) -> int:
     options, config = Options(arguments), load_config()
     schedd = options.place.schedd(config)
+    absent = _absent(schedd, options.selection.ids)
     try:
         counts, names = _edit(schedd, options, config)
     except (Unreachable, Interrupted):
@@ -174,7 +177,24 @@ def main(arguments: Arguments) -> int:
     if counts.get("denied"):
         warn(f"{counts['denied']} jobs of other users were left as they are")
     _warn_of_bare_words(schedd, options)
-    return 0
+    for job in absent:
+        print(f"{'Job' if '.' in job else 'Cluster'} {job} not found", file=sys.stderr)
+    return 1 if absent else 0
+
+
+def _absent(schedd: Schedd, ids: list[str]) -> list[str]:
+    """Those of several ids that are not in the queue, which the count of edited jobs would hide."""
+    if len(ids) < 2:
+        return []
+    jobs, clusters = [each for each in ids if "." in each], [each for each in ids if "." not in each]
+    found = set()
+    for ad in schedd.jobs(ids=jobs, projection=["ClusterId", "ProcId"]) if jobs else ():
+        found.add(f"{ad.get_int('ClusterId')}.{ad.get_int('ProcId')}")
+    if clusters:
+        summary = schedd.summary(ids=clusters, projection=["ClusterId"])
+        found.update(str(cluster["id"]) for cluster in summary["clusters"])
+        found.update(ad["ClusterId"] for ad in summary["factories"])
+    return [each for each in ids if each not in found]
 
 
 def _edit(schedd: Schedd, options: Options, config: Config) -> tuple[dict[str, int], list[str]]:
@@ -186,6 +206,7 @@ def _edit(schedd: Schedd, options: Options, config: Config) -> tuple[dict[str, i
     for name in names:
         if (other := _RIVALS.get(name.lower())) and other.lower() not in map(str.lower, names):
             changes[other] = "undefined"
+    _refuse_self_reference(changes)
     commands = None
     if options.commands:
         commands = {"values": options.commands, "cwd": _folder(options.commands), "knobs": read_knobs(config)}
@@ -236,17 +257,31 @@ def _review_commands(commands: dict[str, Any], job: ClassAd) -> list[str]:
 
     edit = CommandEdit(commands["values"], commands["cwd"], commands["knobs"])
     if "Iwd" in job:
-        edit.changes_for(job)
+        _refuse_self_reference(changes := edit.changes_for(job))
+        for name, text in changes.items():
+            if name.lower() in _REQUESTS and _is_bare_word(text) and text not in job:
+                warn(f"the job has no attribute {text}, so {name} is no amount. Give a number.")
         for finding in edit.review_files(job, Disk()):
             warn(finding)
     return [rule_for(name).attributes[0] for name in commands["values"]]
 
 
+def _refuse_self_reference(changes: AdText) -> None:
+    for name, text in changes.items():
+        if {("", name.lower()), ("my", name.lower())} & parse(text).references:
+            raise KunturError(
+                f"the new {name} refers to itself, so the old one would be lost and its value be an error",
+                remedy=f"Write the old value in its place. To see it: condor_q JOB -af:r {name}",
+            )
+
+
+def _is_bare_word(text: str) -> bool:
+    return text.isidentifier() and bool(parse(text).references)
+
+
 def _warn_of_bare_words(schedd: Schedd, options: Options) -> None:
     """The shell eats the quotes of Label "x", and what is left refers to an attribute x."""
-    words = {
-        name: text for name, text in options.changes.items() if text.isidentifier() and parse(text).references
-    }
+    words = {name: text for name, text in options.changes.items() if _is_bare_word(text)}
     if not words:
         return
     for ad in schedd.jobs(**options.selection.arguments, projection=[*words.values()], limit=1):
