@@ -122,3 +122,9 @@ def test_odd_spaces_stay_in_data(tmp_path, space):
 def test_an_encoding_is_never_guessed(data):
     with pytest.raises(KunturError, match="byte-order mark"):
         decode(data, "f")
+
+
+def test_commas_in_a_tsv_file_are_data(tmp_path):
+    (tmp_path / "runs.tsv").write_text("first run\ta.txt,b.txt\nsecond run\tc.txt,d.txt\n")
+    job = jobs('+Name = "$(name)"\n+Files = "$(files)"\nqueue name, files from runs.tsv', tmp_path)[0]
+    assert (job.get_str("Name"), job.get_str("Files")) == ("first run", "a.txt,b.txt")

@@ -41,7 +41,9 @@ def read_items(
 
             if queue.qualifier == "table":
                 return tables.read_table(lines, queue.selection, warn)
-            return tables.read_csv(lines, variables, queue.selection, warn)
+            return tables.read_csv(
+                lines, variables, queue.selection, warn, is_tsv=source[-4:].lower() == ".tsv"
+            )
         rows = [_plain_row(line.strip(BLANKS), len(variables)) for line in lines]
     else:
         words = [word for line in lines for word in split_list(line, ", \t\n\xa0")]

@@ -46,10 +46,12 @@ def read_table(lines: list[str], selection: slice, warn: Warn) -> Table:
     return variables, rows, indices
 
 
-def read_csv(lines: list[str], variables: list[str], selection: slice, warn: Warn) -> Table:
+def read_csv(lines: list[str], variables: list[str], selection: slice, warn: Warn, *, is_tsv: bool) -> Table:
     """Of `queue a, b from FILE.csv`. The last variable takes the rest of a row."""
     delimiter, lines = _take_named_delimiter(lines)
     columns = len(variables)
+    if is_tsv and not delimiter and columns > 1 and any("\t" in line for line in lines):
+        delimiter = "\t"  # its commas are data, however many there are
     delimiter = delimiter or _find_delimiter(lines[:_ROWS_SAMPLED], columns)
     if delimiter:
         rows = [_row(line, delimiter, columns) for line in lines if _has_text(line, delimiter)]
