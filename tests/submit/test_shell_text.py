@@ -1,9 +1,10 @@
 """What is no macro is left for the shell, whether a job is made at once or late."""
 
 import pytest
-from submit.fixtures import clusters, jobs
+from submit.fixtures import clusters, jobs, warnings
 
 from kuntur.classad import ClassAd
+from kuntur.errors import KunturError
 from kuntur.jobs.words import job_arguments, split_arguments
 from kuntur.submit.factory import Factory
 
@@ -50,3 +51,23 @@ def test_what_no_shell_reads_is_still_emptied(last_job):
     job = last_job("a = $(a)x$(none)\nshell = echo $(a)\noutput = $(a)$(b)\nqueue b in (y, $(none)z)")
     assert job.get_str("Out", "") == "xz"
     assert job_arguments(last_job("arguments = -c $(none) x\nqueue")) == ["-c", "x"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["arguments = -r $(pwd)/tmp", "d = $(HOME)\noutput = $(d)/o", "environment = D=$(PWD)\nshell = ls $D/"],
+)
+def test_a_shells_folder_is_refused_where_it_would_be_empty(text):
+    with pytest.raises(KunturError, match="no shell fills it in") as refusal:
+        jobs(f"{text}\nqueue")
+    assert refusal.value.line == 2
+
+
+def test_macros_and_attributes_named_like_a_shells_folder_are_kept():
+    job = jobs("initialdir = $(pwd)\narguments = $(home) $$(Pwd)\nqueue home in (Lima)")[0]
+    assert job_arguments(job) == ["Lima", "$$(Pwd)"]
+
+
+def test_items_named_cmd_and_args_draw_no_warning():
+    assert not warnings("executable =\nshell = $(cmd) $(args)\nqueue cmd, args from (ls -l)")
+    assert not warnings("shell = $(executable) $(args)\nqueue args in (-l)")

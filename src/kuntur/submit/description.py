@@ -16,6 +16,7 @@ from kuntur.submit.disk import Disk
 from kuntur.submit.queues import QueueLine, queue_arguments
 from kuntur.submit.recipe import Batch
 from kuntur.submit.settings import Setting, key_of, shorten
+from kuntur.submit.shell_folders import refuse_shell_folders
 from kuntur.submit.shells import SHELL_PREFIX, is_shell
 from kuntur.textfile import read_text
 
@@ -234,6 +235,7 @@ class Description:
             self._preset(self.context.options.after)
             queue = self._queue_line(line.value)
             variables, rows, indices = self._items(queue, line, next_line)
+            refuse_shell_folders(self._settings, variables, self._may_run_a_shell)
         except KunturError as error:
             if error.file is None:
                 error.file, error.line = line.file, line.line

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 
 from kuntur.classad import quote
+from kuntur.config.macros import macro_names
 from kuntur.jobs.words import join_arguments, join_environment, split_arguments, split_environment
-from kuntur.submit.commands import matches_pattern
+from kuntur.submit.commands import BY_NAME, matches_pattern
 from kuntur.submit.quoting import new_syntax, old_arguments, split_list
 from kuntur.submit.shells import is_shell, script_position
 from kuntur.submit.steps.universe import image
@@ -47,7 +48,9 @@ def set_executable(job: Draft) -> None:
         return
     if job.text("shell"):
         for unused in filter(job.text, ("executable", "arguments")):
-            job.warn(unused, f"{unused} has no effect, since shell is given", "Keep one of them.")
+            # `cmd` and `args` are names of those commands, and also what people call their items.
+            if (shell := job.setting("shell")) and macro_names(shell.value).isdisjoint(BY_NAME[unused].keys):
+                job.warn(unused, f"{unused} has no effect, since shell is given", "Keep one of them.")
         name = "/bin/sh"
     elif not name and not image(job):
         raise job.error("executable", "No 'executable' parameter was provided", "Add: executable = PROGRAM")
