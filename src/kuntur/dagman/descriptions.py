@@ -30,6 +30,16 @@ def describe(
     node: Node, macros: Mapping[str, str], config: Config, outputs: OutputFiles, *, only_check: bool = False
 ) -> Description:
     """Pass what it raises, and what the description says later, through `placed`."""
+    if node.inline is None:
+        text = read_text("./-" if _path(node) == "-" else _path(node))
+    elif any(queue_arguments(line.strip()) is not None for line in node.inline.text.split("\n")):
+        text = node.inline.text
+    else:
+        text = f"{node.inline.text}\n\nqueue"
+    text = _without_second_queue(text)
+    own_texts = (text, *(value for _, value, _, _ in node.variables.values()))
+    if not macros.get("DAG_PARENT_NAMES") and any("dag_parent_names" in each.lower() for each in own_texts):
+        macros = {**macros, "DAG_PARENT_NAMES": ",".join(dict.fromkeys(node.parent_names()))}
     options = Options(dry_run=only_check, run_commands=not only_check, node=node.name, outputs=outputs)
     before = [Setting(name, value.replace("$", "$(DOLLAR)")) for name, value in macros.items()]
     after = [setting for setting in before if setting.name in _SET_AGAIN_AT_QUEUE]
@@ -38,13 +48,6 @@ def describe(
         is_appended = by_default if appended is None else appended
         (after if is_appended else before).append(Setting(name, value, *place))
     options.before, options.after = before, after
-    if node.inline is None:
-        text = read_text("./-" if _path(node) == "-" else _path(node))
-    elif any(queue_arguments(line.strip()) is not None for line in node.inline.text.split("\n")):
-        text = node.inline.text
-    else:
-        text = f"{node.inline.text}\n\nqueue"
-    text = _without_second_queue(text)
     return Description.from_text(text, config, name=_name(node), cwd=node.folder or None, options=options)
 
 

@@ -17,7 +17,7 @@ MAX_PARENT_NAMES_CHARACTERS = 2000
 
 
 def parent_names(node: Node) -> str:
-    """Empty past HTCondor's limit, so that a wide layer does not cost its square."""
+    """Empty past HTCondor's limit, so that a wide layer does not cost its square. Who asks gets them all."""
     names = ",".join(dict.fromkeys(islice(node.parent_names(), MAX_PARENT_NAMES_CHARACTERS // 2 + 1)))
     return names if len(names) <= MAX_PARENT_NAMES_CHARACTERS else ""
 
