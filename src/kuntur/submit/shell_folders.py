@@ -1,6 +1,8 @@
-"""$(pwd) and $(HOME) where no shell fills them in. As undefined macros, they would turn $(pwd)/tmp into /tmp."""
+"""$(pwd) and $(HOME) where no shell fills them in: left empty, they would turn $(pwd)/tmp into /tmp."""
 
 from __future__ import annotations
+
+from contextlib import suppress
 
 from kuntur.config.macros import macro_names
 from kuntur.errors import KunturError
@@ -9,10 +11,14 @@ from kuntur.submit.settings import key_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from kuntur.submit.settings import Setting, Settings
 
+_REMEDIES = {
+    "pwd": "Give a relative path or a full one, or use it in a `shell` command.",
+    "home": "Write $ENV(HOME) for your home folder.",
+}
 _MAY_HOLD_A_SCRIPT = ("shell", "arguments", "setup_command", "cleanup_command")
 
 
@@ -21,27 +27,29 @@ def refuse_shell_folders(
 ) -> None:
     items = set(map(key_of, variables))
     with_macros = {key: each for key, each in settings.items() if "$(" in each.value and key not in items}
-    for name in ("pwd", "home"):
+    for name, remedy in _REMEDIES.items():
         if name in settings or name in items or not any(_has(each, name) for each in with_macros.values()):
             continue
         skipped = _MAY_HOLD_A_SCRIPT if may_run_a_shell() else ()
-        pending = [key for key in with_macros if key in BY_NAME and BY_NAME[key].name not in skipped]
-        while pending:
-            key = pending.pop()
-            # A command that is nothing else is merely left out, as `initialdir = $(pwd)` may well be.
-            if not (setting := with_macros.pop(key, None)) or (
-                key in BY_NAME and setting.value.lower() == f"$({name})"
-            ):
-                continue
+        # A command that is nothing else is merely left out, as `initialdir = $(pwd)` may well be.
+        commands = [
+            key
+            for key, each in with_macros.items()
+            if key in BY_NAME and BY_NAME[key].name not in skipped and each.value.lower() != f"$({name})"
+        ]
+        for setting in _reached_from(commands, with_macros):
             if _has(setting, name):
-                raise setting.error(
-                    f"$({name}) is not a macro, and no shell fills it in here, so it would be empty",
-                    f"For that folder as it is at submission, write $ENV({name.upper()}).",
-                )
-            try:
-                pending += macro_names(setting.value)
-            except KunturError:
-                pass  # expanding it says what is wrong
+                cause = f"$({name}) is not a macro, and no shell fills it in here, so it would be empty"
+                raise setting.error(cause, remedy)
+
+
+def _reached_from(keys: list[str], settings: Settings) -> Iterator[Setting]:
+    unseen = dict(settings)
+    while keys:
+        if setting := unseen.pop(keys.pop(), None):
+            yield setting
+            with suppress(KunturError):  # expanding it says what is wrong
+                keys += macro_names(setting.value)
 
 
 def _has(setting: Setting, name: str) -> bool:
