@@ -22,7 +22,19 @@ def shell(script, **more):
 
 
 def test_items_are_data_and_stay_one_word_each(pool):
-    words = ["plain", "two words", "it's", 'say "hi"', "$(Process) $HOME", "a,b", "", "ñ\\", "# )"]
+    words = [
+        "plain",
+        "two words",
+        "it's",
+        'say "hi"',
+        "$(Process) $HOME",
+        "a,b",
+        "",
+        "ñ\\",
+        "# )",
+        " ",
+        "\tx ",
+    ]
     batch = pool.submit(
         executable="/usr/bin/printf",
         arguments=["[%s]", "$(word)", "n=$(number)"],

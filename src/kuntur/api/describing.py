@@ -14,10 +14,10 @@ from kuntur.errors import KunturError
 from kuntur.jobs.words import join_environment
 from kuntur.submit.context import Options
 from kuntur.submit.description import Description
-from kuntur.submit.queues import check_variables, is_variable, queue_arguments
+from kuntur.submit.queues import FIELD_END, check_variables, is_variable, queue_arguments
 from kuntur.textfile import read_text
 
-_FIELD_END = "\x1f"
+_NOTHING = "$(_nothing:)"  # around an item, it keeps the blanks that a row would lose
 _IN_QUOTES = "_in_quotes"  # an item's twin, which can stand within a word of the arguments
 _MACRO = re.compile(r"\$\((\w+)\)")
 
@@ -52,7 +52,7 @@ def describe(
     if items is not None:
         (batch,) = description.batches
         batch.variables = variables + [variable + _IN_QUOTES for variable in variables]
-        batch.rows = [_FIELD_END.join([*row, *map(_doubled, row), ""]) for row in rows]
+        batch.rows = [FIELD_END.join([*row, *map(_doubled, row), ""]) for row in rows]
         batch.indices = range(len(rows))
     return description
 
@@ -104,7 +104,7 @@ def _line(name: str, text: str) -> str:
 
 
 def _one_line(name: str, text: str) -> str:
-    if any(mark in text for mark in f"\n\r\0{_FIELD_END}"):
+    if any(mark in text for mark in f"\n\r\0{FIELD_END}"):
         raise KunturError(
             f"the value of {name} has a line end or a control character", remedy="Pass it in a file."
         )
@@ -145,4 +145,5 @@ def _doubled(text: str) -> str:
 
 
 def _literal(text: str) -> str:
-    return text.replace("$", "$(DOLLAR)")
+    text = text.replace("$", "$(DOLLAR)")
+    return text if text == text.strip() else f"{_NOTHING}{text}{_NOTHING}"
