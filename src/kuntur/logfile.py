@@ -10,11 +10,14 @@ import fcntl
 import os
 import time
 
+from kuntur.jobs.privacy import public_text
+
 _STAMP_LENGTH = len("20260101T000000")
 
 
 def encode(line: str) -> bytes:
-    """A user's text can neither pass for a line of the daemon's nor steer the reader's terminal."""
+    """A user's text keeps its secrets, cannot pass for a line of the daemon's, and steers no terminal."""
+    line = public_text(line)
     if not line.isprintable():
         parts = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in part) for part in line.split("\n"))
         line = "\n    ".join(parts)

@@ -9,6 +9,7 @@ from kuntur.classad import ClassAd, is_true, parse
 from kuntur.jobs.codes import Status
 from kuntur.schedd.effects import Changes, JobRow, LogFile
 from kuntur.schedd.selection import Selection, SelectionRequest
+from kuntur.schedd.viewer import Viewer
 
 ODD_ONES = [
     {"RequestCpus": "2"},
@@ -73,7 +74,10 @@ def test_a_constraint_selects_what_evaluating_it_on_each_job_would(bench, constr
     for _ in range(2):
         jobs = [{"Part": str(proc - 10)} if proc % 3 else {} for proc in range(60)]
         bench.submit(jobs, Part="4", Twice="Part * 2", Loop="Part > 5 ? Loop : true")
-    selection, queue = Selection(SelectionRequest(constraint=constraint)), bench.core.queue
+    selection, queue = (
+        Selection(SelectionRequest(constraint=constraint), Viewer(lambda _: False)),
+        bench.core.queue,
+    )
     found = [job for one in selection.clusters(queue) for jobs in selection.walk(one, 25) for job in jobs]
     flattened = {job: ClassAd(job.ad.texts()) for job in bench.core.jobs()}
     assert found == [job for job, ad in flattened.items() if is_true(parse(constraint).evaluate(ad))]

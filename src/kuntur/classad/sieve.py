@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from time import monotonic
 
 from kuntur.classad.ad import KEYS, ClassAd
@@ -19,8 +20,11 @@ _CALL = re.compile(r"\w\(")
 class Sieve:
     """An ad that overrides nothing which the condition reads has its parent's verdict."""
 
-    def __init__(self, condition: Expr, parent: ClassAd) -> None:
-        self._condition = condition
+    def __init__(
+        self, condition: Expr, parent: ClassAd, view: Callable[[ClassAd], ClassAd] | None = None
+    ) -> None:
+        """With `view`, each ad is judged by what that makes of it, which has `parent` for its parent."""
+        self._condition, self._view = condition, view
         read = references(parent, [name for _, name in condition.references])
         self._read = [KEYS[name] for name in read.own]
         # With few operators and no function, it takes long only where it spends from the budget.
@@ -31,7 +35,7 @@ class Sieve:
 
     def verdicts(self, ads: list[ClassAd]) -> list[bool]:
         """For the first of `ads`, and as many more as a slice of time allows."""
-        run, inherited, is_quick = self._condition.run, self._inherited, self._is_quick
+        run, inherited, is_quick, view = self._condition.run, self._inherited, self._is_quick, self._view
         # Where one overrides it, the next ones usually do too, and looking would only cost time.
         read = self._read if inherited is not None and ads[0].own.keys().isdisjoint(self._read) else None
         budget, deadline = Budget(), monotonic() + SLICE_SECONDS
@@ -41,7 +45,7 @@ class Sieve:
                 found.append(bool(inherited))
                 continue
             try:
-                value = run(ad, None, budget)
+                value = run(view(ad) if view else ad, None, budget)
             except (GaveUp, RecursionError):
                 return [*found, False]
             found.append(value is not False and is_true(value))

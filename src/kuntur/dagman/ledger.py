@@ -20,6 +20,7 @@ from kuntur.dagman.states import (
     State,
     describe_exit,
 )
+from kuntur.jobs.privacy import NOT_SUBMITTED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ class Ledger:
             and run.state in (State.READY, State.SUBMITTED)
             and not attempt.clusters
         ):
-            attempt.job_return, run.detail = SUBMIT_FAILED, f"Job submit failed: {note.text}"
+            attempt.job_return, run.detail = SUBMIT_FAILED, NOT_SUBMITTED + note.text
             self._after_jobs(run)
 
     def _on_pre(self, run: NodeRun, note: Note) -> None:

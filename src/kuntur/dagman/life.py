@@ -23,6 +23,7 @@ from kuntur.dagman.shell import Shell
 from kuntur.dagman.submitter import Submitter
 from kuntur.dagman.waking import Waker
 from kuntur.errors import KunturError
+from kuntur.jobs.privacy import CANNOT_GO_ON
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ class _Life:
         if self._shell:
             self._shell.scripts.kill_all()
         has_begun = self._lock is not None and self._lock.holder == self._own.identity
-        if has_begun and self._own.hold(f"DAGMan cannot go on: {problem}"):
+        if has_begun and self._own.hold(CANNOT_GO_ON + problem):
             time.sleep(HOLD_WAIT_SECONDS)  # for the hold's signal
         if self._lock:
             self._lock.release(is_finished=False)

@@ -19,6 +19,7 @@ from kuntur.insight.mismatch import count
 from kuntur.insight.output import end_of_file
 from kuntur.insight.workflow_explanation import WorkflowExplanation
 from kuntur.jobs.codes import Status
+from kuntur.jobs.privacy import public_job
 from kuntur.jobs.states import has_failed, manages_a_dag
 
 MOST_KINDS = 8
@@ -150,7 +151,7 @@ class Inquiry:
             submitter=f"{job.get_str('AccountingGroup', owner)}@{domain}",
             schedd=self._schedd.ping()["name"],
             job=job_id(job),
-            ad=job.texts(),
+            ad=public_job(job).texts(),
         )
 
 

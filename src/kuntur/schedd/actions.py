@@ -29,8 +29,9 @@ from kuntur.schedd.selection import Selection, SelectionRequest
 from kuntur.schedd.shadows import Shadows
 from kuntur.schedd.unmade import Range
 from kuntur.schedd.unmade_selection import RANGES_PER_STEP, Effect, UnmadeSelection
+from kuntur.schedd.viewer import Viewer
 from kuntur.submit.edits import CommandEdit
-from kuntur.wire.access import Caller
+from kuntur.wire.access import Caller, Level
 from kuntur.wire.messages.runs import Cause, Edit, Pause
 
 JOBS_PER_STEP = 100
@@ -99,6 +100,12 @@ class Rights:
         )
         return is_owner or self.is_super_user(caller)
 
+    def viewer(self, caller: Caller) -> Viewer:
+        """Tokens for READ alone are lent to others, as by a flocking schedd, so they show nothing private."""
+        scopes = caller.grant.scopes if caller.grant else None
+        may_write = scopes is None or Level.WRITE in scopes
+        return Viewer(lambda ad: may_write and self.may_change(caller, ad))
+
     def check_editable(self, name: str, *, by_super_user: bool) -> None:
         if name.lower() in self._immutable:
             raise KunturError(
@@ -151,7 +158,7 @@ class Actions:
     ) -> Steps:
         reason, began = f"{request.reason or 'on request'} (by user {caller.user})", clock()
         action = _Action(
-            Selection(request),
+            Selection(request, self.rights.viewer(caller)),
             lambda cluster: self.rights.may_change(caller, cluster.ad),
             lambda job: self._act(job, request, reason, clock()),
             lambda job: _act_on_stand_in(job, request, reason, began),  # one time, so that ranges stay whole
@@ -206,8 +213,9 @@ class Actions:
         reads = _read_by([*map(parse, request.changes.values())]) if request.evaluate else ()
         if commands and reads is not None:
             reads = [*reads, *map(str.lower, commands.reads)]
+        selection = Selection(request, self.rights.viewer(caller))
         return self._each(
-            _Action(Selection(request), may_change, on_job, on_stand_in, reads, tally=tally, fates=fates)
+            _Action(selection, may_change, on_job, on_stand_in, reads, tally=tally, fates=fates)
         )
 
     def apply_edit(self, job: Job, changes: AdText, now: Now) -> None:
@@ -231,7 +239,7 @@ class Actions:
         )
         reason = f"job {leader} was removed, and its OtherJobRemoveRequirements is {condition}"
         action = _Action(
-            Selection(request),
+            Selection(request, Viewer(lambda ad: ad.text("User") == leader.ad.text("User"))),
             lambda cluster: cluster.owner == leader.cluster.owner,
             lambda job: self._act(job, request, reason, now),
             lambda job: DONE,

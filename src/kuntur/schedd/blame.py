@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from kuntur.jobs.privacy import public_text
 from kuntur.schedd.job_class import RESOURCE_PREFIXES
 from kuntur.schedd.model import Job
 from kuntur.wire.messages.pool import Blame
@@ -60,7 +61,7 @@ class Blames:
         self._streaks: OrderedDict[tuple[int, int], dict[str, Streak]] = OrderedDict()  # by kind of job
 
     def on_failure(self, job: Job, startd: str, reason: str, steady: float, *, is_exit: bool) -> None:
-        run = FailedRun(str(job), reason[:MAX_REASON_CHARACTERS], steady, is_exit)
+        run = FailedRun(str(job), public_text(reason)[:MAX_REASON_CHARACTERS], steady, is_exit)
         failures = recall(self._failures, task_of(job), {})
         failures[startd] = run
         if len(failures) > MAX_MACHINES_PER_JOB:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from kuntur.classad import AdText, references
+from kuntur.jobs.privacy import for_matching, has_secrets
 from kuntur.schedd.job_class import RESOURCE_PREFIXES, JobClass, Signature
 from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job
 from kuntur.wire.messages.pool import ClassDemand, Demand, Significant
@@ -138,7 +139,10 @@ class JobClasses:
         spellings = {name.lower(): name for name in ad.names()}
         requests = (name for name in spellings if name.startswith(RESOURCE_PREFIXES))
         read = references(ad, [*self._significant, *requests]).own
-        signature = tuple((spellings[name], ad.text(name) or "") for name in sorted(read & spellings.keys()))
+        present = sorted(read & spellings.keys())
+        if has_secrets(ad, present):
+            ad = for_matching(ad)
+        signature = tuple((spellings[name], text) for name in present if (text := ad.text(name)))
         if not read <= memo.read or len(memo.signatures) >= MAX_REMEMBERED_SIGNATURES:
             memo.read |= read
             memo.signatures.clear()

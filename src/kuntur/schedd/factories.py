@@ -10,6 +10,7 @@ from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.privacy import NOT_MADE
 from kuntur.schedd.admission import SHARED_BY_CLUSTER, Admission
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
@@ -124,7 +125,7 @@ class Factories:
         if problem:
             # Removing it is the only way on: released, it might run with the first job's settings.
             job.ad.set_text("Requirements", "false")
-            reason = f"This job could not be made: {problem}. Remove it, and submit its item again."
+            reason = f"{NOT_MADE}{problem}. Remove it, and submit its item again."
             self._lifecycle.hold(job, reason, HoldCode.UNSPECIFIED, 0, now)
             return
         if job.status == Status.HELD and "JobStatus" in part.changes:

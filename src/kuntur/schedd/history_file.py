@@ -2,6 +2,8 @@
 
 The database is the record, and this is a copy. So it is never synced, and after a crash or a full disk it
 is brought up to date from the database. Only the store's thread uses it.
+
+If others can read it, it has only what is public. A file `.NAME.public` beside it says that this holds.
 """
 
 from __future__ import annotations
@@ -18,8 +20,11 @@ from typing import NamedTuple
 from kuntur.classad import AdText, ClassAd
 from kuntur.classad.formats import format_long
 from kuntur.config import Config
+from kuntur.durable import sync_folder
+from kuntur.jobs.privacy import PRIVATE, public_ad, public_expression
 from kuntur.schedd.effects import Changes
 from kuntur.schedd.store import Store
+from kuntur.transfer.landing import create
 from kuntur.wire.access import Access
 
 MAX_CATCH_UP_JOBS = 2000
@@ -38,6 +43,10 @@ class HistorySettings(NamedTuple):
     most_bytes: int
     rotations: int
     mode: int
+
+    @property
+    def is_public(self) -> bool:
+        return bool(self.mode & 0o077)
 
     @classmethod
     def of(cls, config: Config, access: Access) -> HistorySettings:
@@ -98,8 +107,10 @@ class HistoryFile:
             with suppress(OSError):
                 os.close(self._descriptor)
         self._descriptor, self._opened = -1, None
+        self._clusters.clear()
 
     def _open(self, settings: HistorySettings) -> None:
+        _prepare(settings)
         flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
         self._descriptor = os.open(settings.path, flags, settings.mode)
         if not os.path.isfile(settings.path):
@@ -134,7 +145,7 @@ class HistoryFile:
         records, size = [], 0
         for cluster, proc, ad in jobs:
             if shared := self._clusters.get(cluster) or self._load_cluster(cluster):
-                record = shared.inherited_by(tuple(ad)) + _text(ad)
+                record = shared.inherited_by(tuple(ad)) + _text(self._shown(ad))
                 date = ad.get("CompletionDate", "")
                 about = f"Owner = {shared.owner} CompletionDate = {date if date.isdecimal() else 0}"
                 records.append(f"{record}*** Offset = 0 ClusterId = {cluster} ProcId = {proc} {about}\n")
@@ -159,8 +170,12 @@ class HistoryFile:
             return None
         if len(self._clusters) >= MAX_REMEMBERED_CLUSTERS:
             del self._clusters[next(iter(self._clusters))]
-        shared = self._clusters[cluster] = _Shared(ad)
+        shared = self._clusters[cluster] = _Shared(self._shown(ad))
         return shared
+
+    def _shown(self, ad: AdText) -> AdText:
+        assert self._opened is not None
+        return public_ad(ClassAd(ad)).texts() if self._opened.is_public else ad
 
     def _rotate(self) -> None:
         """HTCondor's readers find the older files by these names, and order them by their times."""
@@ -182,6 +197,46 @@ def _rotated(path: str) -> tuple[str, list[str]]:
     folder, name = os.path.split(os.path.abspath(path))
     is_rotated = re.compile(rf"{re.escape(name)}\.[0-9]{{8}}T[0-9]{{6}}").fullmatch
     return folder, sorted(filter(is_rotated, os.listdir(folder)))
+
+
+def _prepare(settings: HistorySettings) -> None:
+    """Files that were written whole, for one user or by an earlier release, lose what is private."""
+    folder, older = _rotated(settings.path)
+    name = os.path.basename(settings.path)
+    mark = os.path.join(folder, f".{name}.public")
+    if not settings.is_public:
+        with suppress(FileNotFoundError):
+            os.unlink(mark)
+            sync_folder(folder)
+    elif not os.path.lexists(mark):
+        for each in (*older, name):
+            if os.path.isfile(path := os.path.join(folder, each)) and not os.path.islink(path):
+                _keep_what_is_public(path, os.path.join(folder, f".{name}.part"))
+        sync_folder(folder)
+        os.close(os.open(mark, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644))
+
+
+def _keep_what_is_public(path: str, draft: str) -> None:
+    _set_mode(path, 0o600)
+    with (
+        open(path, encoding="utf-8", errors="surrogateescape", newline="\n") as lines,
+        open(create(draft, 0o600), "w", encoding="utf-8", errors="surrogateescape", newline="\n") as kept,
+    ):
+        for line in lines:
+            name, equals, text = line.partition(" = ")
+            if name.lower() not in PRIVATE:
+                kept.write(name + equals + _public_value(name.lower(), text))
+        kept.flush()
+        os.fsync(kept.fileno())
+    os.rename(draft, path)
+
+
+def _public_value(name: str, text: str) -> str:
+    """A backslash is no escape here, so a cut may take the closing quote with it."""
+    public = public_expression(name, text.rstrip("\n"))
+    if public == text.rstrip("\n"):
+        return text
+    return public + ('"\n' if text.endswith('"\n') and not public.endswith('"') else "\n")
 
 
 def _set_mode(path: str, mode: int) -> None:

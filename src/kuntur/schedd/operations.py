@@ -34,6 +34,7 @@ from kuntur.wire.messages.runs import Answer, Question, RunId
 if TYPE_CHECKING:
     from kuntur.schedd.committer import Committer
     from kuntur.schedd.core import ScheddCore
+    from kuntur.schedd.viewer import Viewer
     from kuntur.wire.server import Server
 
 MAX_KEY_CHARACTERS = 1024
@@ -90,14 +91,18 @@ class Operations:
         server.operation(
             "jobs",
             queries.QueueRequest,
-            lambda _, request: queries.jobs(core.queue, core.factories, committer, request),
+            lambda caller, request: queries.jobs(
+                core.queue, core.factories, committer, self._viewer(caller), request
+            ),
         )
         server.operation(
-            "history", queries.HistoryRequest, lambda _, request: queries.history(committer, request)
+            "history",
+            queries.HistoryRequest,
+            lambda caller, request: queries.history(committer, self._viewer(caller), request),
         )
         server.operation("summary", queries.SummaryRequest, self._summary)
         server.operation("counts", CountsRequest, self._counts)
-        offer_overview(server, core.queue, committer)
+        offer_overview(server, core.queue, committer, self._viewer)
         server.operation("new_cluster", Request, lambda caller, _: {"cluster": core.new_cluster(str(caller))})
         server.operation("submit", SubmitRequest, self._submit)
         server.operation("new_clusters", NewClustersRequest, self._new_clusters)
@@ -117,9 +122,13 @@ class Operations:
         if (waiting := self._questions.get((answer.run, answer.number))) and not waiting.done():
             waiting.set_result(answer)
 
+    def _viewer(self, caller: Caller) -> Viewer:
+        return self._core.actions.rights.viewer(caller)
+
     async def _summary(self, caller: Caller, request: queries.SummaryRequest) -> dict[str, Any]:
         about = {"name": self._name, "address": self._server.address, "time": int(time.time())}
-        return about | await queries.summary(self._core.queue, self._core.factories, caller, request)
+        core, viewer = self._core, self._viewer(caller)
+        return about | await queries.summary(core.queue, core.factories, caller, viewer, request)
 
     async def _counts(self, caller: Caller, request: CountsRequest) -> dict[str, Any]:
         return {"clusters": await cluster_counts(self._core.queue, self._committer, request.clusters)}

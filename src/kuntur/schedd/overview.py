@@ -22,6 +22,7 @@ from kuntur.schedd.committer import Committer
 from kuntur.schedd.endings import Endings
 from kuntur.schedd.model import Cluster, Job
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.viewer import Viewer
 
 if TYPE_CHECKING:
     from kuntur.schedd.overview_requests import ActivityRequest, BatchesRequest, PageRequest
@@ -46,7 +47,7 @@ class Overview:
             "owners": {owner: by_state(counts) for owner, counts in queue.by_owner.items() if any(counts)},
         }
 
-    async def batches(self, request: BatchesRequest) -> dict[str, Any]:
+    async def batches(self, viewer: Viewer, request: BatchesRequest) -> dict[str, Any]:
         """Those in the queue come first, and the newest first among them and among the rest."""
         await self._endings.catch_up()
         queued = await self._queued(request.batch, request.owner)
@@ -63,18 +64,18 @@ class Overview:
         chosen = [*heapq.nlargest(end, queued), *heapq.nlargest(end, over)][request.offset : end]
         rows, left_behind, pacer = [], {}, Pacer()
         for batch in chosen:
-            rows.append(row := self._row(batch, queued.get(batch, [])))
+            rows.append(row := self._row(batch, queued.get(batch, []), viewer))
             if live := self._own_ad(batch):
-                row["ad"] = _projected(live, request.projection)
+                row["ad"] = _projected(viewer, live, request.projection)
             elif batch in ended and ended[batch].own_row:
                 left_behind[ended[batch].own_row] = row
             await pacer.breathe()
         for number, ad in (await self._endings.ads([*left_behind])).items():
-            left_behind[number]["ad"] = _projected(ad, request.projection)
+            left_behind[number]["ad"] = _projected(viewer, ad, request.projection)
         await self._count_exactly([row for row in rows if not manages_a_dag(ClassAd(row["ad"]))])
         return {"queued": len(queued), "total": len(queued) + len(over), "batches": rows}
 
-    async def job_page(self, request: PageRequest) -> dict[str, Any]:
+    async def job_page(self, viewer: Viewer, request: PageRequest) -> dict[str, Any]:
         """The queue by id, then the history from its newest job. `next` is the last job's place."""
         await self._endings.catch_up()
         found: list[tuple[list[int], ClassAd]] = []
@@ -93,7 +94,7 @@ class Overview:
             found += [([number], ad) for number, ad in ads.items()]
         page, pacer = [], Pacer()
         for _, ad in found[: request.limit]:
-            page.append(_projected(ad, request.projection))
+            page.append(_projected(viewer, ad, request.projection))
             await pacer.breathe()
         return {"time": time.time(), "jobs": page, "next": found[-2][0] if len(found) == wanted else None}
 
@@ -115,7 +116,7 @@ class Overview:
             await pacer.breathe()
         return found
 
-    def _row(self, batch: int, clusters: list[Cluster]) -> dict[str, Any]:
+    def _row(self, batch: int, clusters: list[Cluster], viewer: Viewer) -> dict[str, Any]:
         ended = self._endings.batches.get(batch)
         counts = Counter(ended.counts if ended else None)
         workers = [each for each in clusters if each.id != batch or not manages_a_dag(each.ad)]
@@ -131,7 +132,8 @@ class Overview:
             "counts": {state: counts[state] for state in STATES},
             "unborn": sum(each.unmade.size for each in workers if each.unmade),
             "ended_at": ended.last_at if ended and not clusters else None,
-            "ad": _owner_only(clusters[0].ad) if clusters else {},  # its nodes may outlive a DAG's own job
+            # Its nodes may outlive a DAG's own job.
+            "ad": _projected(viewer, clusters[0].ad, ["Owner", "QDate", "JobBatchName"]) if clusters else {},
         }
 
     async def _count_exactly(self, rows: list[dict[str, Any]]) -> None:
@@ -159,9 +161,6 @@ def _jobs(clusters: list[Cluster], state: str, after: tuple[int, ...]) -> Iterat
                     yield job
 
 
-def _projected(ad: ClassAd, names: list[str]) -> AdText:
-    return {name: text for name in references(ad, names).own if (text := ad.text(name))}
-
-
-def _owner_only(ad: ClassAd) -> AdText:
-    return _projected(ad, ["Owner", "QDate", "JobBatchName"])
+def _projected(viewer: Viewer, ad: ClassAd, names: list[str]) -> AdText:
+    seen = viewer.view(ad)
+    return {name: text for name in references(seen, names).own if (text := seen.text(name))}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from kuntur.schedd.committer import Committer
     from kuntur.schedd.overview import Overview
     from kuntur.schedd.queue import Queue
+    from kuntur.schedd.viewer import Viewer
+    from kuntur.wire.access import Caller
     from kuntur.wire.server import Server
 
 
@@ -37,7 +40,9 @@ class PageRequest(_Listing, frozen=True):
     after: Annotated[list[int], Meta(max_length=2)] = []  # a queued job's id, or a row of the history
 
 
-def offer_overview(server: Server, queue: Queue, committer: Committer) -> None:
+def offer_overview(
+    server: Server, queue: Queue, committer: Committer, viewer: Callable[[Caller], Viewer]
+) -> None:
     @cache
     def overview() -> Overview:
         from kuntur.schedd.overview import Overview
@@ -45,5 +50,9 @@ def offer_overview(server: Server, queue: Queue, committer: Committer) -> None:
         return Overview(queue, committer)
 
     server.operation("activity", ActivityRequest, lambda _, request: overview().activity(request))
-    server.operation("batches", BatchesRequest, lambda _, request: overview().batches(request))
-    server.operation("job_page", PageRequest, lambda _, request: overview().job_page(request))
+    server.operation(
+        "batches", BatchesRequest, lambda caller, request: overview().batches(viewer(caller), request)
+    )
+    server.operation(
+        "job_page", PageRequest, lambda caller, request: overview().job_page(viewer(caller), request)
+    )

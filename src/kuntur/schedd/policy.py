@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kuntur.classad import ClassAd, Expr, is_true, parse, references
 from kuntur.config import Config
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.privacy import MARKED, public_job
 from kuntur.schedd import run_time
 from kuntur.schedd.model import ACTIVE, FINISHED, Job
 
@@ -137,18 +138,25 @@ def _own_verdict(ad: ClassAd, action: str, name: str) -> Verdict | None:
     if not ad.get_bool(name, False):
         return None
     reason = (
-        ad.get_str(f"{name}Reason")
+        _reason(ad.lookup(f"{name}Reason"), ad)
         or f"The job attribute {name} expression '{_shown(ad, name)}' evaluated to TRUE"
     )
     return Verdict(action, reason, HoldCode.JOB_POLICY, ad.get_int(f"{name}SubCode", 0))
 
 
 def _system_verdict(ad: ClassAd, action: str, rule: SystemRule) -> Verdict:
-    reason = rule.reason and rule.reason.evaluate(ad)
-    if not reason or not isinstance(reason, str):
+    if not (reason := _reason(rule.reason, ad)):
         reason = f"The system macro {rule.knob} expression '{rule.condition.old_text}' evaluated to TRUE"
     subcode = rule.subcode and rule.subcode.evaluate(ad)
     return Verdict(action, reason, HoldCode.SYSTEM_POLICY, int(subcode) if isinstance(subcode, int) else 0)
+
+
+def _reason(expression: Expr | None, ad: ClassAd) -> str:
+    """One that is made from what is private is marked so."""
+    reason = expression and expression.evaluate(ad)
+    if not (expression and reason and isinstance(reason, str)):
+        return ""
+    return reason if expression.evaluate(public_job(ad)) == reason else MARKED + reason
 
 
 def _system_rules(config: Config, base: str) -> list[SystemRule]:

@@ -19,6 +19,7 @@ from kuntur.schedd.model import Cluster, Counts, Job, no_counts
 from kuntur.schedd.queue import Queue
 from kuntur.schedd.selection import Selection, SelectionRequest
 from kuntur.schedd.unmade import Unmade
+from kuntur.schedd.viewer import Viewer
 from kuntur.wire.access import Caller
 
 JOBS_PER_STEP = 200
@@ -54,7 +55,8 @@ class HistoryRequest(JobsRequest, frozen=True):
 class _Part:
     """Jobs on their way to a caller, with what a cluster's jobs share sent once."""
 
-    def __init__(self, projection: list[str], extra: AdText) -> None:
+    def __init__(self, viewer: Viewer, projection: list[str], extra: AdText) -> None:
+        self._view = viewer.view
         self._projection = projection and [*projection, *ALWAYS_SENT]
         self._extra = extra
         self._shared: dict[str, AdText] = {}
@@ -62,6 +64,7 @@ class _Part:
         self.jobs: list[tuple[str, AdText]] = []
 
     def add(self, cluster: int, ad: ClassAd) -> None:
+        ad = self._view(ad)
         assert ad.parent is not None
         key = str(cluster)
         if not self._projection:
@@ -93,18 +96,20 @@ def _is_plain(text: str) -> bool:
 
 
 async def jobs(
-    queue: Queue, factories: Factories, committer: Committer, request: QueueRequest
+    queue: Queue, factories: Factories, committer: Committer, viewer: Viewer, request: QueueRequest
 ) -> AsyncGenerator[object, None]:
-    async with aclosing(_queued(queue, factories, request)) as parts:
+    async with aclosing(_queued(queue, factories, viewer, request)) as parts:
         async for part in parts:
             yield part
     if request.committed:
         await committer.flush()
 
 
-async def _queued(queue: Queue, factories: Factories, request: JobsRequest) -> AsyncGenerator[object, None]:
-    selection, pacer = Selection(request), Pacer()
-    part = _Part(request.projection, {"ServerTime": str(int(time.time()))})
+async def _queued(
+    queue: Queue, factories: Factories, viewer: Viewer, request: JobsRequest
+) -> AsyncGenerator[object, None]:
+    selection, pacer = Selection(request, viewer), Pacer()
+    part = _Part(viewer, request.projection, {"ServerTime": str(int(time.time()))})
     left = request.limit if request.limit is not None and request.limit >= 0 else sys.maxsize
     for cluster in selection.clusters(queue):
         for chosen in _walk(cluster, selection, factories):
@@ -131,10 +136,10 @@ def _walk(cluster: Cluster, selection: Selection, factories: Factories) -> Itera
 
 
 async def summary(
-    queue: Queue, factories: Factories, caller: Caller, request: SummaryRequest
+    queue: Queue, factories: Factories, caller: Caller, viewer: Viewer, request: SummaryRequest
 ) -> dict[str, Any]:
     """As in HTCondor, the totals leave out the scheduler universe, where workflows' own jobs run."""
-    selection, pacer = Selection(request), Pacer()
+    selection, pacer = Selection(request, viewer), Pacer()
     everyone, mine, selected, clusters = no_counts(), no_counts(), no_counts(), []
     unmade_counts, factory_ads = no_counts(), []
     for cluster in queue.clusters.values():
@@ -150,12 +155,13 @@ async def summary(
             unmade_counts[Status.HELD] += unmade.held
             unmade_counts[Status.IDLE] += unmade.size - unmade.held
             if request.projection:
-                factory_ads.append(_factory_ad(cluster, unmade))
+                factory_ads.append(_factory_ad(cluster, unmade, viewer))
             if not ends and selection.constraint is None:  # or else nothing would show the cluster
                 procs = unmade.ranges[0].start, unmade.ranges[-1].stop - 1
                 ends = [Job(cluster, proc, cluster.as_a_whole().ad) for proc in procs]
         if ends and request.projection:
-            ad = _only(ends[0].ad.texts(), references(ends[0].ad, [*request.projection, *ALWAYS_SENT]).own)
+            seen = viewer.view(ends[0].ad)
+            ad = _only(seen.texts(), references(seen, [*request.projection, *ALWAYS_SENT]).own)
             unborn = unmade.size if unmade else 0
             first, last = ends[0].proc, ends[-1].proc
             clusters.append(
@@ -166,9 +172,9 @@ async def summary(
     return {"user": caller.user, **totals, "clusters": clusters, "factories": factory_ads}
 
 
-def _factory_ad(cluster: Cluster, unmade: Unmade) -> AdText:
+def _factory_ad(cluster: Cluster, unmade: Unmade, viewer: Viewer) -> AdText:
     """Of a cluster that has jobs yet to be made."""
-    ad, counts = cluster.as_a_whole().ad, cluster.counts
+    ad, counts = viewer.view(cluster.as_a_whole().ad), cluster.counts
     is_paused = unmade.held == unmade.size and ad.get_int("HoldReasonCode") == HoldCode.USER_REQUEST
     return _only(ad.texts(), references(ad, OF_FACTORY).own) | {
         "JobMaterializeNextProcId": str(unmade.next_to_make().start),
@@ -213,8 +219,10 @@ def _add(total: Counts, counts: Counts) -> None:
         total[status] += count
 
 
-async def history(committer: Committer, request: HistoryRequest) -> AsyncGenerator[object, None]:
-    selection, part = Selection(request), _Part(request.projection, {})
+async def history(
+    committer: Committer, viewer: Viewer, request: HistoryRequest
+) -> AsyncGenerator[object, None]:
+    selection, part = Selection(request, viewer), _Part(viewer, request.projection, {})
     since = parse(request.since) if request.since else None
     where = {} if since else _indexed_columns(selection)
     left = request.limit if request.limit is not None and request.limit >= 0 else float("inf")
@@ -228,7 +236,7 @@ async def history(committer: Committer, request: HistoryRequest) -> AsyncGenerat
         parents = {cluster: ClassAd(texts) for cluster, texts in shared.items()}
         for row in rows:
             ad = ClassAd(row.ad, parents[row.cluster])
-            if not left or (since and is_true(since.evaluate(ad))):
+            if not left or (since and is_true(since.evaluate(viewer.view(ad)))):
                 left = 0
                 break
             is_named = selection.covers(row.cluster, row.owner) or row.proc in selection.procs.get(

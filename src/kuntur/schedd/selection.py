@@ -11,6 +11,7 @@ from kuntur.classad.sieve import Sieve
 from kuntur.errors import KunturError
 from kuntur.schedd.model import Cluster, Job
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.viewer import Viewer
 from kuntur.wire.messages.base import Request
 
 MAX_IDS = 1_000_000
@@ -34,7 +35,8 @@ def parse_id(text: str) -> tuple[int, int | None]:
 
 
 class Selection:
-    def __init__(self, request: SelectionRequest) -> None:
+    def __init__(self, request: SelectionRequest, viewer: Viewer) -> None:
+        self.view = viewer.view
         if len(request.ids) + len(request.owners) > MAX_IDS:
             raise KunturError(f"more than {MAX_IDS:,} ids and owners", remedy="Use a constraint.")
         self.owners = {owner.partition("@")[0] for owner in request.owners}
@@ -60,7 +62,7 @@ class Selection:
         return not (self.has_ids or self.owners) or cluster in self.whole or owner in self.owners
 
     def accepts(self, ad: ClassAd) -> bool:
-        return self.constraint is None or is_true(self.constraint.evaluate(ad))
+        return self.constraint is None or is_true(self.constraint.evaluate(self.view(ad)))
 
     def clusters(self, queue: Queue) -> list[Cluster]:
         if self.has_ids and not self.owners:
@@ -84,7 +86,8 @@ class Selection:
             for start in range(0, len(jobs), step):
                 yield [job for job in jobs[start : start + step] if self.accepts(job.ad) and job.queued]
             return
-        sieve, start = Sieve(self.constraint, cluster.ad), 0
+        shared = self.view(cluster.ad)
+        sieve, start = Sieve(self.constraint, shared, None if shared is cluster.ad else self.view), 0
         while batch := jobs[start : start + step]:
             verdicts = sieve.verdicts([job.ad for job in batch])
             start += len(verdicts)

@@ -94,7 +94,7 @@ class UnmadeSelection:
     def _judge(self, part: Range) -> _Verdict:
         settled = [each for each in self._conditions if self._is_settled(part, each)]
         job = self._factories.stand_in(self._cluster, part, is_typical=True)
-        if not all(is_true(each.evaluate(job.ad)) for each in settled):
+        if not all(is_true(each.evaluate(self._selection.view(job.ad))) for each in settled):
             return _Verdict(part.changes, False, None)
         is_selected = self._selection.accepts(job.ad) if len(settled) == len(self._conditions) else None
         is_alike = self._reads is not None and self._factories.agree_on(self._cluster, part, self._reads)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from kuntur.classad import AdText, ClassAd, unparse
+from kuntur.jobs.privacy import public_job
 from kuntur.startd.effects import TellCollector
 from kuntur.startd.state import Claim, Machine, Run, Slot, Successor
 from kuntur.wire.messages.pool import Advertise
@@ -140,7 +141,7 @@ def _describe_run(machine: Machine, ad: ClassAd, run: Run) -> None:
     # As values, so that a job cannot put an expression of its own into the slot's ad.
     for name in machine.policy.job_attributes:
         if name in run.job and name not in ad:
-            text = unparse(run.job.evaluate(name))
+            text = unparse(public_job(run.job).evaluate(name))
             ad.set_text(name, text if len(text) <= MAX_JOB_VALUE_LENGTH else "error")
     ran_for = machine.now.steady - run.began.steady
     ad.set("JobId", str(run.id))

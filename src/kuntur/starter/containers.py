@@ -8,6 +8,7 @@ import re
 
 from kuntur.classad import parse
 from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.privacy import TOOL_SAYS
 from kuntur.starter.gpus import assigned_gpus
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.tail import last_words
@@ -116,8 +117,11 @@ def check_started(run: Run, exit_code: int | None, stderr_attribute: str) -> Non
     if _ABOUT_THE_PROGRAM.search(complaint):
         number = errno.EACCES if "denied" in complaint else errno.ENOENT
         raise Failed(
-            "job", f"Failed to execute the program in {image}: {complaint}", HoldCode.CANNOT_START, number
+            "job",
+            f"Failed to execute the program in {image}; {TOOL_SAYS}{complaint}",
+            HoldCode.CANNOT_START,
+            number,
         )
     blame = "network" if image.startswith(_REGISTRIES) else "job" if "image" in complaint else "machine"
-    reason = f"Apptainer cannot run the image {image}: {complaint}"
+    reason = f"Apptainer cannot run the image {image}; {TOOL_SAYS}{complaint}"
     raise Failed(blame, reason, HoldCode.BAD_CONTAINER_IMAGE, retry=blame != "job")

@@ -13,6 +13,7 @@ from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.federation.glidein.orders import FAILURE_MARK
 from kuntur.jobs.codes import Status
+from kuntur.jobs.privacy import MARKED
 from kuntur.wire.trust import abroad
 
 _READ = (
@@ -68,7 +69,7 @@ class Glidein(NamedTuple):
             open(os.path.join(job.get_str("Iwd", ""), job.get_str("Err", "")), "rb") as file,
         ):
             said += f"\n{file.read(_STDERR_BYTES).decode(errors='replace')}"
-        return said.rpartition(FAILURE_MARK)[2].strip().partition("\n")[0]
+        return said.removeprefix(MARKED).rpartition(FAILURE_MARK)[2].strip().partition("\n")[0]
 
 
 def queued_glideins(config: Config, constraint: str = "true") -> list[Glidein]:

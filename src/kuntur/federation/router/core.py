@@ -14,6 +14,7 @@ from typing import Any
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
 from kuntur.federation.router.routes import Route, RoutingTable
+from kuntur.jobs.privacy import public_text
 from kuntur.wire.messages.grid import RouteJob
 
 MOST_JOBS_A_CYCLE = 500  # for each route
@@ -85,7 +86,7 @@ class RouterCore:
     def _obstacle(self, job: str, route: Route) -> str:
         traffic = self._traffic.get(route.name, Traffic())
         if setback := self._setbacks.get((job, route.name)):
-            return f"which could not take it: {setback[1]}"
+            return f"which could not take it: {public_text(setback[1])}"
         if traffic.problem:
             return f"whose resource is unavailable: {traffic.problem}"
         if _is_throttled(route, traffic):

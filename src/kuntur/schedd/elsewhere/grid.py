@@ -15,6 +15,7 @@ from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import HoldCode, Status, Universe
+from kuntur.jobs.privacy import public_text
 from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Note, ToGridManager
 from kuntur.schedd.elsewhere.mirror import Mirror
@@ -155,9 +156,14 @@ class Grid:
 
     def describe(self) -> list[dict[str, Any]]:
         return [
-            {"owner": lane.owner, "resource": lane.resource, "jobs": len(lane.jobs), "limit": self._most_jobs}
-            | {"problem": lane.problem, "since": lane.problem_since}
-            | {"obstacles": {str(job): why for job, (why, _) in lane.obstacles.items()}}
+            {
+                "owner": lane.owner,
+                "resource": public_text(lane.resource),
+                "jobs": len(lane.jobs),
+                "limit": self._most_jobs,
+            }
+            | {"problem": public_text(lane.problem), "since": lane.problem_since}
+            | {"obstacles": {str(job): public_text(why) for job, (why, _) in lane.obstacles.items()}}
             for lane in self._lanes.values()
         ]
 

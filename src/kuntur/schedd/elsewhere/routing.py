@@ -14,6 +14,7 @@ from kuntur.classad import AdText, ClassAd, quote
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import Status, Universe
+from kuntur.jobs.privacy import public_text
 from kuntur.schedd.attributes import reportable
 from kuntur.schedd.effects import Note
 from kuntur.schedd.elsewhere.grid import Grid, resource_of
@@ -98,7 +99,7 @@ class Routing:
                 )
                 route["jobs"] += 1
                 route["idle"] += copy.status == Status.IDLE
-                route["problem"] = self._grid.problem_at(job.cluster.owner, resource_of(copy))
+                route["problem"] = public_text(self._grid.problem_at(job.cluster.owner, resource_of(copy)))
         return routes
 
     def _on_copy_over(self, job: Job, run: Run, copy: Job | None, now: Now) -> None:

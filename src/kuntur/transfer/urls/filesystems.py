@@ -13,10 +13,11 @@ from typing import Any
 import fsspec
 from fsspec.registry import known_implementations
 
+from kuntur.jobs.privacy import public_url
 from kuntur.transfer.errors import TransferError, scratch_error
 from kuntur.transfer.identity import become_job
 from kuntur.transfer.urls import in_child
-from kuntur.transfer.urls.method import Move, Passing, Retries, shown
+from kuntur.transfer.urls.method import Move, Passing, Retries
 from kuntur.transfer.watch import Watch
 
 # fsspec's own implementations are mostly wrappers and caches. These are stores, with what each needs.
@@ -74,7 +75,9 @@ class FileSystems:
             fsspec.config.conf.clear()  # the daemon's credentials are not the job's
             fsspec.config.set_conf_env(fsspec.config.conf)
             for move in moves:
-                self._retries.run(f"{verb} {shown(move.url)}", functools.partial(_attempt, verb, act, move))
+                self._retries.run(
+                    f"{verb} {public_url(move.url)}", functools.partial(_attempt, verb, act, move)
+                )
 
         in_child(Watch(), work)
 
@@ -88,9 +91,9 @@ def _attempt(verb: str, act: Callable[[Any, str, Move], None], move: Move) -> No
     except Exception as error:  # each store's library has its own
         number = errno.ENOENT if isinstance(error, FileNotFoundError) else getattr(error, "errno", None) or 0
         if isinstance(error, OSError) and number in (errno.ENOSPC, errno.EDQUOT) and verb == "fetch":
-            raise scratch_error(f"write a copy of {shown(move.url)}", error) from error
-        why = f"{type(error).__name__}: {error}".replace(move.url, shown(move.url))[:500]
-        raise TransferError(f"cannot {verb} {shown(move.url)}: {why}", number) from error
+            raise scratch_error(f"write a copy of {public_url(move.url)}", error) from error
+        why = f"{type(error).__name__}: {error}".replace(move.url, public_url(move.url))[:500]
+        raise TransferError(f"cannot {verb} {public_url(move.url)}: {why}", number) from error
 
 
 def _fetch(store: Any, place: str, move: Move) -> None:

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
+from kuntur.jobs.privacy import public_url
 from kuntur.transfer.errors import TransferError, file_error, scratch_error
 from kuntur.transfer.frames import BLOCK_BYTES
 from kuntur.transfer.landing import Landing, create, write_all
 from kuntur.transfer.listing import walk_all
 from kuntur.transfer.rules import Item
-from kuntur.transfer.urls.method import Move, shown
+from kuntur.transfer.urls.method import Move
 
 
 class LocalFiles:
@@ -38,7 +39,7 @@ class LocalFiles:
         try:
             for url, path in moves:
                 status = os.stat(path)
-                mode = 0o644 if path == os.devnull else status.st_mode & 0o777
+                mode = 0o666 if path == os.devnull else status.st_mode & 0o777
                 landing.file(_path(url), mode, status.st_size, _blocks(path))
             landing.commit()
         finally:
@@ -53,7 +54,7 @@ class LocalFiles:
 def _path(url: str) -> str:
     host, _, path = url.partition("://")[2].partition("/")
     if host not in ("", "localhost"):
-        raise TransferError(f"{shown(url)} names a host. Write file:///absolute/path", errno.EINVAL)
+        raise TransferError(f"{public_url(url)} names a host. Write file:///absolute/path", errno.EINVAL)
     return "/" + unquote(path, errors="surrogateescape")
 
 

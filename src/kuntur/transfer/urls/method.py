@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import re
 import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -54,8 +53,3 @@ class Retries(NamedTuple):
                 # Jitter, since many jobs fail together
                 pause = self.first_pause * 2 ** min(failures - 1, 20) * random.uniform(0.75, 1.25)
                 time.sleep(min(max(pause, error.pause), MAX_PAUSE_SECONDS))
-
-
-def shown(url: str) -> str:
-    """Without a password or a query, which may be a signature: hold reasons are public."""
-    return re.sub(r"://[^/@]*@", "://", re.sub(r"\?.*", "?...", url, flags=re.DOTALL), count=1)

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from kuntur.classad import ClassAd, quote
 from kuntur.classad.files import parse_ads
 from kuntur.errors import KunturError
+from kuntur.jobs.privacy import TOOL_SAYS, public_url
 from kuntur.transfer.errors import TransferError
 from kuntur.transfer.identity import become_job
 from kuntur.transfer.landing import create
 from kuntur.transfer.rules import split_list
-from kuntur.transfer.urls.method import Move, Passing, Retries, shown
+from kuntur.transfer.urls.method import Move, Passing, Retries
 
 if TYPE_CHECKING:
     from kuntur.config import Config
@@ -78,7 +79,9 @@ class Plugin:
         verb = "store" if upload else "fetch"
         if self._program.many_files:
             pending = list(moves)
-            self._retries.run(f"{verb} {shown(moves[0].url)}", lambda: self._transfer_many(pending, verb))
+            self._retries.run(
+                f"{verb} {public_url(moves[0].url)}", lambda: self._transfer_many(pending, verb)
+            )
             return
         for url, path in moves:
             status, complaint = self._run([path, url] if upload else [url, path])
@@ -114,9 +117,8 @@ class Plugin:
             first.get_str("TransferError", complaint),
         )
         if failed and all(map(_is_passing, failed)):
-            raise Passing(
-                f"{self._name}: {complaint.replace(url, shown(url))[:_COMPLAINT_BYTES]}", errno.EAGAIN
-            )
+            complaint = complaint.replace(url, public_url(url))[:_COMPLAINT_BYTES]
+            raise Passing(f"{self._name} failed; {TOOL_SAYS}{complaint}", errno.EAGAIN)
         raise self._failure(verb, url, status, complaint)
 
     def _run(self, arguments: list[str]) -> tuple[int, str]:
@@ -144,11 +146,10 @@ class Plugin:
             return status, printed.read().decode(errors="replace")
 
     def _failure(self, verb: str, url: str, status: int, complaint: str) -> TransferError:
-        complaint = " ".join(complaint.replace(url, shown(url)).split())[:_COMPLAINT_BYTES]
+        complaint = " ".join(complaint.replace(url, public_url(url)).split())[:_COMPLAINT_BYTES]
         ending = f"died of signal {-status}" if status < 0 else f"exited with status {status}"
-        return TransferError(
-            f"cannot {verb} {shown(url)}: {self._name} {ending}: {complaint}".rstrip(": "), abs(status)
-        )
+        said = f"; {TOOL_SAYS}{complaint}" if complaint else ""
+        return TransferError(f"cannot {verb} {public_url(url)}: {self._name} {ending}{said}", abs(status))
 
 
 def _read_report(path: str) -> list[ClassAd]:

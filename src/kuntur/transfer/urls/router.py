@@ -12,12 +12,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from kuntur.jobs.privacy import public_url
 from kuntur.jobs.words import job_environment
 from kuntur.transfer.errors import TransferError
 from kuntur.transfer.identity import own_ids
 from kuntur.transfer.rules import base_name, checked_name, job_plugins
 from kuntur.transfer.urls import local, plugins
-from kuntur.transfer.urls.method import Method, Move, Retries, shown
+from kuntur.transfer.urls.method import Method, Move, Retries
 
 if TYPE_CHECKING:
     from kuntur.classad import ClassAd
@@ -69,14 +70,14 @@ class Router:
                 size += os.path.getsize(path)
             elif digest or archive:
                 purpose = "check against its #sha256=" if digest else "unpack"
-                raise TransferError(f"fetching {shown(url)} left no file to {purpose}", errno.ENOENT)
+                raise TransferError(f"fetching {public_url(url)} left no file to {purpose}", errno.ENOENT)
             if digest and (found := self.digest(path)) != digest:
                 os.unlink(path)
-                raise TransferError(f"{shown(url)} has the SHA-256 {found}, not {digest}", errno.EBADMSG)
+                raise TransferError(f"{public_url(url)} has the SHA-256 {found}, not {digest}", errno.EBADMSG)
             if archive:
                 with own_ids():
                     from kuntur.transfer.urls.archives import unpack
-                unpack(archive, path, self._scratch, shown(url))
+                unpack(archive, path, self._scratch, public_url(url))
                 os.unlink(path)
         return size
 
@@ -94,7 +95,7 @@ class Router:
         digest = found[1].lower() if (found := _DIGEST.search(url)) else ""
         scheme, _, rest = _DIGEST.sub("", url).partition("://")
         if "#sha256=" in rest:
-            raise TransferError(f"in {shown(url)}, #sha256= needs 64 hexadecimal digits", errno.EINVAL)
+            raise TransferError(f"in {public_url(url)}, #sha256= needs 64 hexadecimal digits", errno.EINVAL)
         carrier, _, archive = scheme.lower().rpartition("+")
         if carrier and archive in ARCHIVES:
             return _Wanted(

@@ -19,11 +19,12 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
 
 from kuntur import __version__
+from kuntur.jobs.privacy import public_url
 from kuntur.transfer.cache import Cache, Entry
 from kuntur.transfer.errors import TransferError, scratch_error
 from kuntur.transfer.frames import BLOCK_BYTES
 from kuntur.transfer.landing import create, write_all
-from kuntur.transfer.urls.method import Move, Passing, Retries, shown
+from kuntur.transfer.urls.method import Move, Passing, Retries
 
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _ERRNO_OF_STATUS = {
@@ -61,13 +62,13 @@ class Web:
                 with ExitStack() as held:
                     held.callback(os.close, target := create(path, 0o644))
                     download = _Download(self, url, self._digests.get(path, ""), target, held)
-                    self._retries.run(f"fetch {shown(url)}", download.resume)
+                    self._retries.run(f"fetch {public_url(url)}", download.resume)
             except OSError as error:
-                raise scratch_error(f"write a copy of {shown(url)}", error) from error
+                raise scratch_error(f"write a copy of {public_url(url)}", error) from error
 
     def store(self, moves: list[Move]) -> None:
         for url, path in moves:
-            self._retries.run(f"store {shown(url)}", functools.partial(self._put, url, path))
+            self._retries.run(f"store {public_url(url)}", functools.partial(self._put, url, path))
 
     def delete(self, moves: list[Move]) -> None:
         for url, _ in moves:
@@ -180,7 +181,7 @@ def _validator(response: HTTPResponse) -> str:
 @contextmanager
 def _classified(verb: str, url: str) -> Iterator[None]:
     """Tell failures that pass from those that stay."""
-    doing = f"cannot {verb} {shown(url)}"
+    doing = f"cannot {verb} {public_url(url)}"
     try:
         yield
     except HTTPError as error:
