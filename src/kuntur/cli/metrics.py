@@ -19,8 +19,8 @@ Print the metrics of this machine's daemons in Prometheus's format.
 
   --all                   those of every daemon in the pool, through the collector
   --pool HOST[:PORT]      the same, through that collector
-  --listen [ADDRESS:]PORT serve them at /metrics until interrupted, to anyone who can reach that address.
-                          It is 127.0.0.1, and the port {DEFAULT_PORT}, unless given.
+  --listen [ADDRESS:]PORT serve them at /metrics until interrupted; by default on 127.0.0.1:{DEFAULT_PORT}.
+                          Users of this host need READ access. Other hosts need only reach the address.
 """
 
 
@@ -47,8 +47,10 @@ def run(arguments: Arguments) -> int:
             raise Endpoint(config, "MASTER").not_running()
         return 0
     from kuntur.web import exporter, listening
+    from kuntur.wire.access import Access
 
     host, port = listening.read_place(place)
     listener = listening.listener(host, DEFAULT_PORT if port is None else port)
     address = f"http://{join_address(host, listener.getsockname()[1])}/metrics"
-    listening.serve(exporter.application(lambda: scrape().text()), listener, None, partial(print, address))
+    app = exporter.application(lambda: scrape().text(), Access(load_config("MASTER")))
+    listening.serve(app, listener, None, partial(print, address))

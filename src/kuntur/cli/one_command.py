@@ -10,10 +10,12 @@ from typing import Self
 
 from kuntur.classad import quote
 from kuntur.cli import hang_up
+from kuntur.cli.command import warn
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.jobs.words import join_arguments
 from kuntur.submit.description import Description
+from kuntur.submit.whole_environment import with_environment
 
 
 class OneCommand:
@@ -40,8 +42,11 @@ class OneCommand:
 
     def description(self, config: Config, appends: list[str]) -> Description:
         lines = [f"{name} = {_literal(file.name)}" for name, (file, _) in self._outputs.items()]
-        lines += ["getenv = true", "should_transfer_files = NO", "transfer_executable = false"]
+        lines += ["should_transfer_files = NO", "transfer_executable = false"]
         lines += [f"executable = {_literal(self._program)}", "queue"]
+        appends, warning = with_environment(config, appends, "kuntur run getenv=NAME,PREFIX_* -- COMMAND")
+        if warning:
+            warn(warning)
         return Description.from_text("\n".join(lines), config, name="the command", appends=appends)
 
     def attributes(self) -> dict[str, str]:

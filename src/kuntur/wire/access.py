@@ -82,8 +82,10 @@ class Access:
         self._domain = config.require("UID_DOMAIN")
         self._as_root = os.getuid() == 0
         self._owners = {0, os.getuid()}
-        serves_local_users = self._as_root and not config.personal
-        self._of_local_users = included_in([Level.WRITE if serves_local_users else Level.READ])
+        self._is_personal = config.personal
+        self._of_local_users = included_in(
+            [] if config.personal else [Level.WRITE if self._as_root else Level.READ]
+        )
         self._allow, self._deny = _lists(config, "ALLOW"), _lists(config, "DENY")
         entries = [entry for table in (self._allow, self._deny) for each in table.values() for entry in each]
         self._flock_from = _entries(config, "FLOCK_FROM") if config.subsystem == "COLLECTOR" else []
@@ -180,6 +182,13 @@ class Access:
             return Verdict(False, f"{listed[0].knob} does not list you", self._where(listed[0].knob))
         if level in (caller.standing if caller.uid is None else self._standing_of(caller.uid)):
             return Verdict(True, "the default" if caller.grant is None else "your token")
+        if self._is_personal and caller.uid is not None:
+            return Verdict(
+                False,
+                f"this is {login_name(os.getuid())}'s personal pool, and {knob} is not set",
+                f"Its owner can run `kuntur invite --client` for you, or list you in {knob}. "
+                "Or start a pool of your own with: kuntur up",
+            )
         return Verdict(
             False,
             f"{knob} is not set, which leaves it to the pool's owner and to tokens with that scope",
