@@ -80,6 +80,9 @@ class _Scripted(Connection):
 
     keep_up = flush
 
+    async def peers_umask(self):
+        return None
+
 
 class _Daemon:
     """Fixed answers, so that an input's fate depends on the adapter alone."""

@@ -6,6 +6,7 @@ import asyncio
 
 from kuntur.cedar.frames import Stream
 from kuntur.cedar.values import Item, Reader, pack
+from kuntur.wire.tcp_peer import find_peer, umask_of_peer
 
 PATIENCE_SECONDS = 300.0  # for one message to arrive, or to be taken
 READ_BYTES = 1 << 16
@@ -16,6 +17,12 @@ class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.stream = Stream()
         self._reader, self._writer = reader, writer
+
+    async def peers_umask(self) -> int | None:
+        """HTCondor's clients do not send it, but one on this host can be looked at."""
+        own, theirs = map(self._writer.get_extra_info, ("sockname", "peername"))
+        peer = await asyncio.to_thread(find_peer, own, theirs) if own and theirs else None
+        return await asyncio.to_thread(umask_of_peer, peer) if peer else None
 
     def send(self, *items: Item) -> None:
         """One message. It leaves before the next one is waited for."""

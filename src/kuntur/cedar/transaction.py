@@ -21,6 +21,7 @@ from kuntur.cedar.values import Reader, ad_of, from_wire, to_wire
 from kuntur.cedar.visitor import Visitor, one_line
 from kuntur.classad import AdText, ClassAd
 from kuntur.errors import KunturError
+from kuntur.jobs import umask
 from kuntur.submit.clusters import MAX_JOBS_AT_ONCE
 from kuntur.wire.access import Denied
 from kuntur.wire.server import MAX_WRITE_BYTES
@@ -260,8 +261,10 @@ class Transaction:
             raise self._problem
         config = self._visitor.server.config
         clusters: list[dict[str, Any]] = []
+        mask = await self._visitor.connection.peers_umask() if self._clusters else None
+        defaults = {} if mask is None else {umask.ATTRIBUTE: umask.umask_text(mask)}
         for number, cluster in self._clusters.items():
-            ad, factory = cluster.ad, None
+            ad, factory = defaults | cluster.ad, None
             if cluster.digest:
                 ad = digest.cluster_ad(ad, number, cluster.limit)
                 factory = digest.translate(

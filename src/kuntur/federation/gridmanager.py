@@ -18,12 +18,14 @@ from typing import BinaryIO
 import msgspec
 from setproctitle import setproctitle
 
+from kuntur.classad import ClassAd
 from kuntur.daemon.logs import Logs
 from kuntur.daemon.reconfig import read_config
 from kuntur.errors import KunturError
 from kuntur.federation.backends import open_backend
 from kuntur.federation.backends.interface import Backend, OutOfReach, Unavailable
 from kuntur.jobs.codes import Status
+from kuntur.jobs.umask import JobUmask
 from kuntur.transfer.worker.account import become
 from kuntur.wire.messages.grid import GridOrder, GridReport, Sighting
 from kuntur.wire.trust import abroad, wallet
@@ -37,11 +39,12 @@ def carry_out(backend: Backend, order: GridOrder) -> GridReport:
     try:
         if order.action == "poll":
             return GridReport(sightings=backend.poll(order.jobs))
-        if order.action == "cancel":
-            return GridReport(is_gone=backend.cancel(order.jobs[0]))
         if order.action == "submit":
             return GridReport(remote_id=backend.submit(order.jobs[0]))
-        backend.collect(order.jobs[0])
+        with JobUmask(ClassAd(order.jobs[0].ad)):
+            if order.action == "cancel":
+                return GridReport(is_gone=backend.cancel(order.jobs[0]))
+            backend.collect(order.jobs[0])
         return GridReport()
     except OutOfReach as error:
         return GridReport(obstacle=_one_line(error))

@@ -184,9 +184,9 @@ class ScheddCore:
 
     def on_submitted(self, submission: Submission, now: Now) -> None:
         """Its changes have been committed."""
-        self.on_committed(submission.changes)
         submission.cease_expecting(self.queue)
         self.queue.add_clusters(submission.clusters, submission.tally)
+        self.on_committed(submission.changes)  # after that, since a new log takes its job's umask
         for cluster in submission.clusters:
             self.queue.effects.append(
                 Note(f"({cluster.id}) {cluster.size} job(s) submitted by {cluster.owner}")

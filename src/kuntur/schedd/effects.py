@@ -86,6 +86,7 @@ class Append(NamedTuple):
     log: LogFile
     texts: list[str]
     check_from: int | None  # some may be in the file already, at or after this offset
+    umask: int | None = None  # for a new file
 
 
 class ForgetFiles(NamedTuple):

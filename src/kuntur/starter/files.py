@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from kuntur.classad import quote
 from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.privacy import STDERR_ENDS
+from kuntur.jobs.umask import JobUmask
 from kuntur.starter.run import Failed, Run, describe_exit, printable
 from kuntur.starter.tail import last_words
 from kuntur.transfer import TransferError
@@ -51,7 +54,7 @@ def _open(run: Run, path: str, flags: int, what: str, code: HoldCode) -> int | N
     if path == os.devnull:
         return None
     try:
-        with run.account:
+        with run.account, JobUmask(run.job):
             descriptor = os.open(path, flags, 0o666)  # without blocking, in case it is a named pipe
     except OSError as error:
         reason = f"Failed to open '{path}' as {what}: {error.strerror} (errno {error.errno})"
@@ -63,13 +66,14 @@ def _open(run: Run, path: str, flags: int, what: str, code: HoldCode) -> int | N
 def with_stderr(run: Run, text: str, attribute: str) -> str:
     """The sentence `text`, and then the end of that stderr on the same line."""
     words = " | ".join(line.strip() for line in last_words(run, attribute, REASON_STDERR_BYTES).splitlines())
-    return f"{text}; its stderr ends: {words}" if words else text
+    return f"{text}; {STDERR_ENDS}{words}" if words else text
 
 
 def _transfer(run: Run, move: Callable[[], None]) -> None:
     run.note_transfer("Started")
     try:
-        with run.account:
+        # Outputs may go to file:// URLs, straight from here.
+        with run.account, JobUmask(run.job) if run.phase == "stage-out" else nullcontext():
             move()
     except TransferError as error:
         reason = error.cause

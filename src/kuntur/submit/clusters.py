@@ -5,6 +5,7 @@ from __future__ import annotations
 from kuntur import CONDOR_VERSION
 from kuntur.classad import ParseError, quote
 from kuntur.errors import KunturError
+from kuntur.jobs import umask
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.draft import normalize
 from kuntur.submit.outputs import OutputFiles
@@ -105,6 +106,7 @@ def _base_ad(context: Context, config: Config) -> AdText:
     ad |= dict.fromkeys(_COUNTERS.split(), "0") | dict.fromkeys(_TIMERS.split(), "0.0")
     platform = f"$CondorPlatform: {context.knobs.get('ARCH')}-{context.knobs.get('OPSYS')} $"
     ad |= {"CondorVersion": quote(CONDOR_VERSION), "CondorPlatform": quote(platform), "JobSubmitMethod": "0"}
+    ad[umask.ATTRIBUTE] = umask.umask_text(umask.own_umask())
     for listed in (*config.get_list("SUBMIT_ATTRS"), *config.get_list("SUBMIT_EXPRS")):
         name = listed.removeprefix("+")
         if text := config.get(name):

@@ -23,21 +23,34 @@ def write_all(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def create(path: str, mode: int) -> int:
+def make_folders(path: str, mode: int, umask: int) -> list[str]:
+    """The folders that were missing. `os.makedirs` would give those on the way no mask but the process's."""
+    missing = []
+    parent = path.rstrip("/")
+    while parent and not os.path.isdir(parent):
+        missing.append(parent)
+        parent = os.path.dirname(parent)
+    for folder in reversed(missing):
+        os.makedirs(folder, (mode if folder is missing[0] else 0o777) & ~umask | 0o700, exist_ok=True)
+    return missing
+
+
+def create(path: str, mode: int, umask: int = 0) -> int:
     """A new file in place of whatever file is there, along with any missing folders."""
-    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+    flags, mode = os.O_RDWR | os.O_CREAT | os.O_EXCL, mode & ~umask
     try:
         return os.open(path, flags, mode)
     except FileNotFoundError:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        make_folders(os.path.dirname(path), 0o777, umask)
     except FileExistsError:
         os.unlink(path)
     return os.open(path, flags, mode)
 
 
 class Landing:
-    def __init__(self, token: str) -> None:
-        """`token` tells this landing's temporary files from those of any other."""
+    def __init__(self, token: str, umask: int = 0) -> None:
+        """`token` tells its temporary files from any others. `umask` applies on top of the process's."""
+        self._umask = umask
         self.partial_bytes = 0  # of the file that was cut short, if one was
         self._token = token
         self._partial: tuple[str, str] | None = None
@@ -45,14 +58,8 @@ class Landing:
         self._changed_folders: set[str] = set()
 
     def folder(self, path: str, mode: int = 0o777) -> None:
-        missing = []
-        parent = path.rstrip("/")
-        while parent and not os.path.isdir(parent):
-            missing.append(parent)
-            parent = os.path.dirname(parent)
         try:
-            if missing:
-                os.makedirs(path, mode | 0o700, exist_ok=True)
+            missing = make_folders(path, mode, self._umask)
         except OSError as error:
             raise file_error(f"make the folder {path}", error) from error
         self._changed_folders.update(map(os.path.dirname, missing))
@@ -129,7 +136,7 @@ class Landing:
             mode &= status.st_mode | 0o711  # a file that the user made private stays so
         temporary = os.path.join(os.path.dirname(path), f".kuntur-{self._token}-{len(self._whole)}.part")
         self._partial = (temporary, path)
-        return create(temporary, mode | 0o600)
+        return create(temporary, mode | 0o600, self._umask)
 
     def _drop_partial(self) -> None:
         partial, self._partial, self.partial_bytes = self._partial, None, 0

@@ -77,7 +77,7 @@ class Outputs:
             size = 0
             with suppress(OSError):
                 size = os.stat(f"{self._scratch}/{name}").st_size
-            found.append(Found(f"{self._scratch}/{name}", name, stat.S_IFREG | 0o644, size))
+            found.append(Found(f"{self._scratch}/{name}", name, stat.S_IFREG | 0o666, size))
         return found
 
     def select(self, listed: list[str] | None, *, in_place: bool = False) -> Selection:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
+from kuntur.jobs.umask import umask_of
 from kuntur.transfer import listing
 from kuntur.transfer.conversation import Conversation
 from kuntur.transfer.errors import Broken, TransferError
@@ -61,7 +62,7 @@ class Spool:
 
     def fetch_outputs(self, name: str, job: ClassAd) -> None:
         """They land where they would have if the job had not been spooled."""
-        rules, landing = JobFiles.of(job), Landing(os.urandom(6).hex())
+        rules, landing = JobFiles.of(job), Landing(os.urandom(6).hex(), umask_of(job) or 0)
         is_output = rules.output_filter()
         try:
             reader = self._conversation.ask("retrieve", {"Job": name}, lambda _: None, PATIENCE_SECONDS)

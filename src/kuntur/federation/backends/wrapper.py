@@ -7,6 +7,7 @@ from shlex import join, quote
 
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
+from kuntur.jobs.umask import umask_of
 from kuntur.jobs.words import job_arguments, job_environment
 from kuntur.transfer.rules import CAPTURES, NULL, JobFiles, base_name, capture_target, is_spooled, is_url
 
@@ -64,11 +65,13 @@ def wrapper_script(job: ClassAd, *, records_result: bool) -> str:
     command = join([*variables, program, *job_arguments(job)])
     error_stream = "2>&1" if err == out else f"2>{quote(err)}"
     stack = job.get_int("StackSize", 0)  # the limits are those that a starter would give
+    umask = umask_of(job)
     script = f"""#!/bin/sh
 parcel=$PWD
 {f"mkdir {STARTED} 2>/dev/null || exit 0" if records_result else ""}
 cannot() {{ printf '%s on %s' "$1" "$(uname -n)" >"$parcel/{CANNOT_START}"; exit 126; }}
 run() {{
+    {"" if umask is None else f"umask {umask:03o}"}
     cd -- {quote(folder)} || cannot {quote(f"cannot enter {folder}")}
     [ -f {quote(program)} ] && [ -x {quote(program)} ] || cannot {quote(f"Failed to execute '{program}'")}
     [ -r {quote(stdin)} ] || cannot {quote(f"cannot read {stdin}")}

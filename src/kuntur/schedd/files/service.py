@@ -22,6 +22,7 @@ from kuntur.config import Config
 from kuntur.daemon.backup_lock import is_backing_up
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.umask import umask_of
 from kuntur.schedd.files.direct import DirectPump
 from kuntur.schedd.files.gate import Gate
 from kuntur.schedd.files.pump import Pump
@@ -102,10 +103,12 @@ class FileService:
             task.cancel()
         await self._workers.close()
 
-    async def append_log(self, owner: str, path: str, texts: Sequence[str], check_from: int | None) -> int:
+    async def append_log(
+        self, owner: str, path: str, texts: Sequence[str], check_from: int | None, umask: int | None = None
+    ) -> int:
         """kuntur.eventlog.append_events, as that user. A ConnectionError leaves open whether it was done."""
         result = await self._call(
-            owner, {"action": "log", "path": path, "texts": texts, "check_from": check_from}
+            owner, {"action": "log", "path": path, "texts": texts, "check_from": check_from, "umask": umask}
         )
         if "failure" in result:
             failure = TransferError.from_record(result)
@@ -237,6 +240,7 @@ class FileService:
             "job": spool_of(job) or f"{cluster}.{proc}",
             "token": token,
             "rules": rules,
+            "umask": umask_of(job),
             "limit_mb": int(limit) if isinstance(limit, int | float) and 0 <= limit < 1 << 40 else -1,
         }
 
