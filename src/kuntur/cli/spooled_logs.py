@@ -12,6 +12,7 @@ from kuntur.eventlog import Event, format_event
 from kuntur.eventlog.appending import append_events
 from kuntur.eventlog.events import LOG_PROBLEM
 from kuntur.eventlog.reading import LogReader
+from kuntur.jobs.umask import umask_of
 
 
 class SpooledLogs:
@@ -28,7 +29,7 @@ class SpooledLogs:
         path = os.path.join(job.get_str("Iwd", ""), name)
         if job_id(job) not in self._jobs_in(path):
             try:
-                append_events(path, _events(job))
+                append_events(path, _events(job), umask=umask_of(job) or 0)
             except OSError as error:
                 raise KunturError(
                     f"cannot write this log: {error.strerror}", file=path, remedy="Mend that, and try again."

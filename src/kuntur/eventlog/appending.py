@@ -20,18 +20,19 @@ _FLAGS = os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
 
 
 def append_events(
-    path: str, texts: Iterable[str], *, check_from: int | None = None, fsync: bool = True
+    path: str, texts: Iterable[str], *, check_from: int | None = None, fsync: bool = True, umask: int = 0
 ) -> int:
     """Append whole events, and return the offset of the log's end. Raises OSError.
 
     After a crash, `check_from` is an offset that the log had reached before these events could have been
     written. Those that lie beyond it already are not written again, and a torn one is completed.
+    `umask` applies on top of the process's.
     """
     data = "".join(texts).encode(errors="replace")
     try:
-        descriptor, readable = os.open(path, os.O_RDWR | _FLAGS, 0o664), True
+        descriptor, readable = os.open(path, os.O_RDWR | _FLAGS, 0o666 & ~umask), True
     except PermissionError:
-        descriptor, readable = os.open(path, os.O_WRONLY | _FLAGS, 0o664), False
+        descriptor, readable = os.open(path, os.O_WRONLY | _FLAGS, 0o666 & ~umask), False
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):

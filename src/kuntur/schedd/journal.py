@@ -17,6 +17,7 @@ from typing import Any
 
 from kuntur.eventlog import Event, format_event
 from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.umask import CLOSED, umask_of
 from kuntur.schedd.effects import Append, EventRow, LogFile, Logged, Note
 from kuntur.schedd.model import FINISHED, Job
 from kuntur.schedd.queue import Queue
@@ -214,6 +215,9 @@ class Journal:
         if not backlog.in_flight:
             texts = [row.text for row in islice(backlog.events, MAX_EVENTS_PER_APPEND)]
             backlog.in_flight = len(texts)
-            self._queue.effects.append(
-                Append(log, texts, self._ends.get(log, 0) if backlog.doubtful else None)
-            )
+            check_from = self._ends.get(log, 0) if backlog.doubtful else None
+            self._queue.effects.append(Append(log, texts, check_from, self._umask(backlog.events[0])))
+
+    def _umask(self, row: EventRow) -> int | None:
+        found = self._queue.job(row.cluster, row.proc) or self._queue.clusters.get(row.cluster)
+        return umask_of(found.ad) if found else CLOSED

@@ -253,7 +253,7 @@ class Schedd(Daemon):
         if has_backlog and self._loop.time() < self._appended_at + GATHER_SECONDS:
             await asyncio.sleep(GATHER_SECONDS)  # while jobs wait for slots, fewer flushes mean more jobs
         try:
-            offset = await self._files.append_log(*effect.log, effect.texts, effect.check_from)
+            offset = await self._files.append_log(*effect.log, effect.texts, effect.check_from, effect.umask)
         except OSError as error:
             self._core.on_append_failed(
                 effect.log, error.errno or errno.EIO, error.strerror or str(error), now()
