@@ -159,3 +159,12 @@ def test_a_job_gets_the_stack_that_a_starter_would_give(trip, tmp_path):
     job.ad["StackSize"] = str(1 << 20)
     assert trip.run(job) == 0
     assert (tmp_path / "limits").read_text().split() == ["1024", hard]
+
+
+def test_variables_are_on_no_command_line_and_the_umask_is_the_submitters(trip):
+    job = trip.job('echo "$KEY $OTHER $(umask)"', Environment="KEY=s3cret UID=x OTHER=y", JobUmask="027")
+    assert trip.run(job) == 0
+    trip.parcel.unpack(job)
+    assert (trip.iwd / "o $(x)").read_text() == "s3cret y 0027\n"
+    assert "s3cret" not in trip.parcel.tail(SCRIPT).partition("exec env")[2]
+    assert "exec env" in trip.parcel.tail(SCRIPT)

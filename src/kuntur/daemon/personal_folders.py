@@ -23,6 +23,7 @@ def close_folders(config: Config) -> None:
             _close(folder, kept)
     with suppress(FileNotFoundError):
         if _OWN_NAMES.issuperset(os.listdir(home)):
+            _close(f"{home}/config.d", 0)
             _close(home, passable)
 
 

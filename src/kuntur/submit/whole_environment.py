@@ -13,7 +13,7 @@ from kuntur.submit.quoting import split_list
 USUAL = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "LANG", "LANGUAGE", "LC_*"),
     *("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"),
-    *("PERL5LIB", "R_LIBS*", "JAVA_HOME", "CLASSPATH"),
+    *("PERL5LIB", "R_LIBS*", "JAVA_HOME", "CLASSPATH", "CONDOR_CONFIG", "KUNTUR_HOME"),
 )
 _SET_ANYWAY = ("_", "PWD", "OLDPWD", "SHLVL", "TMPDIR", "TMP", "TEMP")
 

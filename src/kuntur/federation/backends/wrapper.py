@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from shlex import join, quote
 
 from kuntur.classad import ClassAd
@@ -24,6 +25,11 @@ _NEEDS_A_STARTER = {
     "SuccessCheckpointExitCode": "checkpoint_exit_code",
     "DeferralTime": "deferral_time",
 }
+# A shell refuses or rewrites these variables, or they would change how `env` itself starts.
+_SPECIAL = re.compile(
+    r"_|PATH|LD_\w+|IFS|PS[0-4]|OPT(IND|ARG|ERR)|(OLD)?PWD|SHLVL|E?UID|PPID|GROUPS|LINENO|S?RANDOM|SECONDS"
+    r"|SHELLOPTS|BASH\w*|EPOCH\w+|HIST\w+|FUNCNAME|DIRSTACK|PIPESTATUS|COMP_WORDBREAKS|MAILCHECK|LANG|LC_\w+"
+)
 # Slurm forgets a job minutes after its end, so the result is written down. A shell gives the same $? for
 # a signal as for `exit 137`, but announces only the signal, on its own stderr. The trap keeps the shell
 # waiting, and the allocation alive, while a job that was told to stop tidies up.
@@ -36,6 +42,11 @@ exec 2>&1
 [ -n "$stopped" ] || {{ echo $status >{status}.part && mv {status}.part {status}; }}
 exit $status
 """
+
+
+def _can_export(variable: str) -> bool:
+    name = variable.partition("=")[0]
+    return name.isascii() and name.isidentifier() and not _SPECIAL.fullmatch(name)
 
 
 def travels(job: ClassAd) -> bool:
@@ -62,7 +73,9 @@ def wrapper_script(job: ClassAd, *, records_result: bool) -> str:
         raise KunturError(f"the program's path has an = in it: {program}", remedy="Rename it.")
     folder = SCRATCH if travels(job) else job.get_str("RemoteIwd", "") or job.get_str("Iwd", "/")
     variables = [f"{name}={value}" for name, value in job_environment(job).items()]
-    command = join([*variables, program, *job_arguments(job)])
+    # Anybody on that machine can read a command line.
+    exports = "".join(f"export {quote(each)}; " for each in variables if _can_export(each))
+    command = join([*(each for each in variables if not _can_export(each)), program, *job_arguments(job)])
     error_stream = "2>&1" if err == out else f"2>{quote(err)}"
     stack = job.get_int("StackSize", 0)  # the limits are those that a starter would give
     umask = umask_of(job)
@@ -78,7 +91,7 @@ run() {{
     true >{quote(out)} {error_stream} || cannot {quote(f"cannot write {out} or {err}")}
     for limit in t f d s; do ulimit -S -$limit "$(ulimit -H -$limit)"; done
     {f"ulimit -S -s {-(-stack // 1024)} 2>/dev/null" if stack > 0 else ""}
-    exec env -- {command} <{quote(stdin)} >{quote(out)} {error_stream}
+    {exports}exec env -- {command} <{quote(stdin)} >{quote(out)} {error_stream}
 }}
 """
     if "\0" in script:
