@@ -51,12 +51,13 @@ def main(owner: str, folder: str) -> None:
         become(owner, folder)
     except TransferError as error:
         handlers = dict.fromkeys(handlers, _refuser(error))
+    default_umask = os.umask(0)  # threads share it, so each order applies its own job's
     control = socket.socket(fileno=0)
     with suppress(OSError):
         while descriptors := socket.recv_fds(control, 1, 1)[1]:
             channel = Channel(socket.socket(fileno=descriptors[0]))
             if threading.active_count() < MAX_THREADS:
-                threading.Thread(target=_serve, args=(channel, handlers), daemon=True).start()
+                threading.Thread(target=_serve, args=(channel, handlers, default_umask), daemon=True).start()
             else:
                 channel.close()
     signal.alarm(TIDY_SECONDS)  # the user's file system may be hung
@@ -64,10 +65,12 @@ def main(owner: str, folder: str) -> None:
     os._exit(0)
 
 
-def _serve(channel: Channel, handlers: dict[str, Handler]) -> None:
+def _serve(channel: Channel, handlers: dict[str, Handler], default_umask: int) -> None:
     try:
         while True:
             exchange = channel.next_exchange()
+            if exchange.order.get("umask") is None:
+                exchange.order["umask"] = default_umask
             exchange.finish(_perform(handlers[exchange.order["action"]], exchange))
     except Broken:
         pass
@@ -99,7 +102,8 @@ def _append_log(exchange: Exchange) -> Record:
     order = exchange.order
     if not os.path.isabs(order["path"]):
         raise TransferError(f"the log {order['path']} is not an absolute path", errno.EINVAL)
-    return {"offset": append_events(order["path"], order["texts"], check_from=order["check_from"])}
+    end = append_events(order["path"], order["texts"], check_from=order["check_from"], umask=order["umask"])
+    return {"offset": end}
 
 
 def _forget(exchange: Exchange) -> Record:

@@ -22,10 +22,10 @@ from kuntur.transfer.worker.channel import Exchange
 class Upload:
     """What has arrived so far. It outlives a cut connection, until the run resumes it or ends."""
 
-    def __init__(self, token: str, name: object, staged_folder: str = "") -> None:
+    def __init__(self, order: Record, name: object, staged_folder: str = "") -> None:
         self.name = name
         self.staged_folder = staged_folder
-        self.landing = Landing(token)
+        self.landing = Landing(order["token"], order["umask"])
         self.lock = threading.Lock()
         self.done = 0
         self.size = 0
@@ -103,7 +103,7 @@ class Receiver:
     def spool_input(self, exchange: Exchange) -> Record:
         job, token = exchange.order["job"], exchange.order["token"]
         folder = f"{job}/input.{token}.part"
-        upload = Upload(token, None, folder)
+        upload = Upload(exchange.order, None, folder)
         try:
             exchange.reader.record()
             upload.landing.folder(folder)
@@ -145,7 +145,7 @@ class Receiver:
         upload = self._uploads.get(token)
         if upload is None or (upload.name, upload.staged_folder) != (name, staged_folder):
             self._drop(token)
-            upload = self._uploads[token] = Upload(token, name, staged_folder)
+            upload = self._uploads[token] = Upload(exchange.order, name, staged_folder)
             upload.discard()  # what a worker before this one left
         if field(request, "done") != upload.done:
             raise Damaged("an upload resumed at the wrong file")
@@ -167,9 +167,10 @@ def append_stream(exchange: Exchange) -> Record:
         cause = f"{rules.captures[name]} exceeds max_transfer_output_mb = {limit_mb}"
         raise TransferError(cause, errno.EFBIG, hold_code=HoldCode.OUTPUT_TOO_LARGE)
     path = _output_placer(exchange.order)(name, False)
-    Landing("").folder(os.path.dirname(path))
+    umask = exchange.order["umask"]
+    Landing("", umask).folder(os.path.dirname(path))
     try:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o644)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o666 & ~umask)
         try:
             if (present := os.fstat(descriptor).st_size) < offset:
                 size = present
