@@ -9,7 +9,12 @@ from submit.fixtures import warnings
     [
         ("transfer_output_files = a/r, b/r", "both arrive as r", "preserve_relative_paths = true"),
         ("transfer_input_files = a/r, b/r", "both arrive as r", "preserve_relative_paths = true"),
-        ("transfer_input_files = a/r\narguments = -i a/r", "find the input a/r as r", "arguments = -i r"),
+        (
+            "transfer_input_files = a/r\narguments = -i a/r\nshould_transfer_files = YES",
+            "find the input a/r as r",
+            "arguments = -i r",
+        ),
+        ("transfer_input_files = ../r\narguments = -i ../r", "find the input ../r as r", "arguments = -i r"),
         ('transfer_output_remaps = "*.hist = out/"', "no pattern", 'transfer_output_remaps = ""'),
         (
             'transfer_output_remaps = "a = b"\nshould_transfer_files = NO',

@@ -59,13 +59,41 @@ def walk(item: Item) -> Iterator[Found]:
 
 
 def walk_all(items: Iterable[Item]) -> Iterator[tuple[int, Found]]:
-    """Each with the index of its item."""
-    count = 0
+    """Inputs, each with the index of its item. None may take the name of a different one."""
+    seen: dict[str, Found] = {}
     for index, item in enumerate(items):
         for found in walk(item):
-            if (count := count + 1) > MAX_FILES:
+            first = seen.setdefault(found.name, found)
+            if len(seen) > MAX_FILES:
                 raise too_many_files()
-            yield index, found
+            if first is found:
+                yield index, found
+            elif not _are_alike(first, found):
+                raise name_clash(first.path, found.path, found.name, "set preserve_relative_paths = true")
+
+
+def name_clash(one: str, other: str, name: str, remedy: str) -> TransferError:
+    cause = f"the inputs {one} and {other} would both arrive as {name}. Rename one, or {remedy}"
+    return TransferError(cause, errno.EEXIST)
+
+
+def _are_alike(one: Found, other: Found) -> bool:
+    if one.is_folder or other.is_folder:
+        return one.is_folder and other.is_folder
+    try:
+        return os.path.samefile(one.path, other.path) or (
+            one.size == other.size and _digest_of_file(one.path) == _digest_of_file(other.path)
+        )
+    except OSError as error:
+        raise file_error(f"compare {one.path} and {other.path}", error) from error
+
+
+def _digest_of_file(path: str) -> str:
+    descriptor, status = open_file(path)
+    try:
+        return digest_of(descriptor, status.st_size)
+    finally:
+        os.close(descriptor)
 
 
 def too_many_files() -> TransferError:

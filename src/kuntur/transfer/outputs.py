@@ -43,15 +43,14 @@ class Outputs:
         self, rules: JobFiles, scratch: str, tick: Callable[[], None] = lambda: None, started_ns: int = 0
     ) -> None:
         """`tick` is called often during long work. `note_start` sets `started_ns` anew."""
-        self.left_behind: list[
-            str
-        ] = []  # by the last `select`: in folders, which HTCondor's rule passes over
+        self.left_behind: list[str] = []  # by the last `select`, since they lie in folders
         self._rules = rules
         self._scratch = scratch
         self._tick = tick
         self._started_ns = started_ns
         self._inputs: dict[str, tuple[int, int]] = {}
         self._input_inodes: dict[int, int] = {}  # -> mtime
+        self._input_links: dict[str, str] = {}  # -> target
         self._executable = base_name(rules.executable)
 
     def note_start(self) -> None:
@@ -63,7 +62,9 @@ class Outputs:
         date = min(self._started_ns, time.time_ns()) - _BACKDATE_NS
         for entry in self._entries():
             status = entry.status
-            if entry.is_file and not entry.is_link and status.st_mtime_ns > date:
+            if entry.is_link:
+                self._input_links[entry.name] = os.readlink(f"{self._scratch}/{entry.name}")
+            elif entry.is_file and status.st_mtime_ns > date:
                 with suppress(OSError):
                     os.utime(path := f"{self._scratch}/{entry.name}", ns=(date, date))
                     status = os.stat(path)
@@ -182,6 +183,8 @@ class Outputs:
                 yield entry
 
     def _has_changed(self, entry: _Entry) -> bool:
+        if entry.is_link and entry.name in self._input_links:  # a changed target returns by its own name
+            return os.readlink(f"{self._scratch}/{entry.name}") != self._input_links[entry.name]
         as_it_came = self._inputs.get(entry.name) == (entry.status.st_size, entry.status.st_mtime_ns)
         return not as_it_came and entry.name != self._executable
 

@@ -13,6 +13,7 @@ from kuntur.transfer import inbound, outbound, remote_checkpoint
 from kuntur.transfer.cache import Cache
 from kuntur.transfer.conversation import Conversation
 from kuntur.transfer.errors import TransferError, scratch_error
+from kuntur.transfer.input_links import link_listed_paths
 from kuntur.transfer.landing import create
 from kuntur.transfer.listing import Found, open_file
 from kuntur.transfer.outputs import Outputs
@@ -100,10 +101,14 @@ class Sandbox:
     def stage_in(self) -> None:
         rules = self._rules
         with self._failing_as(HoldCode.INPUT_TRANSFER, "Transfer input files"):
+            names: set[str] = set()
             if rules.input_items():
-                _, self.bytes_in = inbound.receive(self._session, self._cache, self._scratch, "input")
+                names, self.bytes_in = inbound.receive(self._session, self._cache, self._scratch, "input")
             if urls := rules.input_urls():
-                self.bytes_in += self._urls.fetch([(url, base_name(url)) for url in urls])
+                self.bytes_in += self._urls.fetch([(url, base_name(url)) for url in urls], names)
+            if rules.inputs and rules.returns_folders and not rules.preserve_paths:
+                arguments = self._job.get_str("Arguments", "") or self._job.get_str("Args", "")
+                link_listed_paths(rules, self._scratch, arguments, self._arrived(rules.executable))
             self._outputs.note_start()
             if rules.keeps_state:
                 self._restore_checkpoint()

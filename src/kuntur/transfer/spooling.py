@@ -44,11 +44,11 @@ class Spool:
             self._send(name, job)
 
     def _send(self, name: str, job: ClassAd) -> None:
-        files = {found.name: found for _, found in listing.walk_all(JobFiles.of(job).input_items())}
+        files = [found for _, found in listing.walk_all(JobFiles.of(job).input_items())]
 
         def write(writer: FrameWriter) -> None:
             writer.record({})
-            for found in files.values():
+            for found in files:
                 place, links = self._sent.get((found.path, found.size), ("", _MAX_LINKS))
                 if links < _MAX_LINKS and not found.is_folder and not place.startswith(f"{name}/"):
                     writer.record(found.header() | {"same_as": place})

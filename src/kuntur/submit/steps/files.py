@@ -144,6 +144,8 @@ def _check_arguments(job: Draft, inputs: list[str]) -> None:
     nested = [path for path in inputs if "/" in os.path.normpath(path) and not path.startswith("/")]
     if not nested or job.flag("preserve_relative_paths") or universe(job) in ("local", "scheduler"):
         return
+    if _should_transfer(job) == "IF_NEEDED" and universe(job) != "grid":
+        nested = [path for path in nested if path.startswith("..")]  # the starter links the others
     words = {word.strip("'\"") for word in job.text("arguments").split()}
     for path in nested:
         if path in words and "://" not in path and (name := os.path.basename(path)):

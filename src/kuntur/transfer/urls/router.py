@@ -9,13 +9,14 @@ import importlib.util
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from kuntur.jobs.privacy import public_url
 from kuntur.jobs.words import job_environment
 from kuntur.transfer.errors import TransferError
 from kuntur.transfer.identity import own_ids
+from kuntur.transfer.listing import name_clash
 from kuntur.transfer.rules import base_name, checked_name, job_plugins
 from kuntur.transfer.urls import local, plugins
 from kuntur.transfer.urls.method import Method, Move, Retries
@@ -60,13 +61,16 @@ class Router:
             config.get_int("URL_TRANSFER_TRIES"), config.get_float("URL_TRANSFER_BACKOFF")
         )
 
-    def fetch(self, urls: list[tuple[str, str]]) -> int:
+    def fetch(self, urls: list[tuple[str, str]], taken: Iterable[str]) -> int:
         wanted = [self._wanted(index, url, name) for index, (url, name) in enumerate(urls)]
         self._digests = {item.move.path: item.digest for item in wanted}
         self._each_method([item.move for item in wanted], lambda method, moves: method.fetch(moves))
-        size = 0
+        size, sources = 0, {f"{self._scratch}/{name}": name for name in taken}
         for (url, path), archive, digest in wanted:
             if os.path.isfile(path):
+                if (first := sources.setdefault(path, url)) != url:
+                    remedy = "fetch one in a setup_command"
+                    raise name_clash(shown(first), shown(url), os.path.basename(path), remedy)
                 size += os.path.getsize(path)
             elif digest or archive:
                 purpose = "check against its #sha256=" if digest else "unpack"
