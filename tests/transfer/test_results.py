@@ -190,3 +190,23 @@ def test_outputs_may_be_listed_by_any_full_path_of_the_scratch_folder(machine):
     make(run.scratch, "a", "b.hist", "c")
     run.files.stage_out(True)
     assert tree(machine.work) == ["a", "b.hist"]
+
+
+def test_a_pattern_that_matches_an_input_folder_leaves_its_unchanged_files(machine):
+    make(machine.work, "data/given")
+    run = machine.run(TransferInput="data", TransferOutput="*").staged_in()
+    make(run.scratch, "data/new")
+    (machine.work / "data/given").write_text("edited meanwhile")
+    run.files.stage_out(True)
+    assert tree(machine.work) == ["data/given", "data/new"]
+    assert (machine.work / "data/given").read_text() == "edited meanwhile"
+
+
+@pytest.mark.parametrize("remaps", ["a = r; b = ./r", "a = b"])
+def test_two_outputs_that_remaps_send_to_one_place_hold_the_job(machine, remaps):
+    run = machine.run(TransferOutputRemaps=f"{remaps}; c = /dev/null; d = /dev/null").staged_in()
+    make(run.scratch, "a", "b", "c", "d")
+    error = failure(run.files.stage_out, True)
+    assert (error.hold_code, error.errno) == (12, errno.EEXIST) and "a and b would" in error.cause
+    (run.scratch / "b").unlink()
+    run.files.stage_out(True)

@@ -85,6 +85,7 @@ class Outputs:
         """With `in_place`, names are those in the scratch folder, to which the files will return."""
         files: dict[str, Found] = {}
         failure, self.left_behind = None, []
+        is_remapped = bool(self._rules.remaps) and not in_place
         if listed is None:
             in_place, listed = True, []
             for entry in self._new_or_changed():
@@ -98,7 +99,7 @@ class Outputs:
         for path in listed:
             try:
                 for match in self._expand(path):
-                    self._add(self._item(match, in_place), files)
+                    self._add(self._item(match, in_place), files, changed_only=match != path)
             except TransferError as error:
                 if error.errno == errno.E2BIG:
                     return Selection([], error)
@@ -107,11 +108,30 @@ class Outputs:
                     cause = f"the job left no file {what} to transfer"
                     error = TransferError(cause, errno.ENOENT, missing=True)
                 failure = failure or error
+        if is_remapped:
+            kept, clash = self._without_clashes(list(files.values()))
+            return Selection(kept, failure or clash)
         return Selection(list(files.values()), failure)
 
-    def _add(self, item: Item, files: dict[str, Found]) -> None:
+    def _without_clashes(self, files: list[Found]) -> Selection:
+        """Of the files that remaps send to one place, the first stays."""
+        by_place: dict[str, Found] = {}
+        kept, failure = [], None
+        for found in files:
+            place = os.path.normpath(self._rules.destination(found.name))
+            first = by_place.setdefault(place, found)
+            if first is found or found.is_folder or place == os.devnull:
+                kept.append(found)
+            elif failure is None:
+                cause = f"the outputs {first.name} and {found.name} would both go to one place"
+                failure = TransferError(f"{cause}. Give each its own in transfer_output_remaps", errno.EEXIST)
+        return Selection(kept, failure)
+
+    def _add(self, item: Item, files: dict[str, Found], *, changed_only: bool) -> None:
         for found in walk(item):
             self._tick()
+            if changed_only and not found.is_folder and self._is_as_it_came(found):
+                continue  # it would replace a file that its owner may have edited since
             if not found.is_folder and not os.access(found.path, os.R_OK, effective_ids=True):
                 raise TransferError(f"cannot read the output {found.name}: Permission denied", errno.EACCES)
             if found.name in self._rules.captures:
@@ -121,6 +141,12 @@ class Outputs:
                 self._refuse_if_different(first, found)
             if len(files) > MAX_FILES:
                 raise too_many_files()
+
+    def _is_as_it_came(self, found: Found) -> bool:
+        entry = _Entry(
+            os.path.relpath(found.path, self._scratch), os.stat(found.path), os.path.islink(found.path), True
+        )
+        return entry.name in self._inputs and not self._has_changed(entry)
 
     def _refuse_if_different(self, first: Found, second: Found) -> None:
         if not os.path.samefile(first.path, second.path):
