@@ -123,3 +123,19 @@ def test_remote_attributes_need_no_plus_and_a_grid_resource_no_universe():
 def test_a_resource_that_cannot_be_used_is_refused_at_its_line(resource, complaint):
     with pytest.raises(KunturError, match=f":2: .*{complaint}"):
         built(f"grid_resource = {resource}")
+
+
+@pytest.mark.parametrize("stopped_at", ["home", "away"])
+def test_a_job_that_is_stopped_on_either_side_brings_its_stdout_home(pools, stopped_at):
+    home, away = pools
+    home.write("slow.sh", '#!/bin/sh\necho so far\ntouch "$1"\nexec sleep 300\n')
+    job = submit(home, stopped_at, f"{home.resource}executable = slow.sh")
+    until((home.work / stopped_at / "runs").exists, "its start", 120)
+    if stopped_at == "home":
+        home.run("condor_rm", job)
+        home.wait("home/log", 120)
+    else:
+        away.run("condor_hold", "-all")
+    said = home.work / stopped_at / "said"
+    assert until(lambda: said.exists() and said.read_text(), "its stdout", 120) == "so far\n"
+    until(lambda: not away.out("condor_q", "-allusers", "-af", "JobStatus"), "the copy to go", 120)

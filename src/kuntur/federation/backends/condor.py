@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import kuntur.client.remote  # noqa: F401  (see open_backend)
 from kuntur.classad import AdText, ClassAd, quote
@@ -84,7 +84,7 @@ class CondorBackend:
 
     def collect(self, job: GridJob) -> None:
         ad = ad_abroad(job)
-        if ad.get_int("HoldReasonCode") != HoldCode.SPOOLING_INPUT:
+        if not _travels(ad):
             return
         try:
             with self._transfer(HoldCode.OUTPUT_TRANSFER) as spool:
@@ -96,6 +96,8 @@ class CondorBackend:
 
     def cancel(self, job: GridJob) -> bool:
         ids, ours = [job.remote_id] if job.remote_id else [], f"ForwardKey =?= {quote(job.key)}"
+        if job.ad and ids and _travels(ad_abroad(job)) and not self._return_captures(job, ours):
+            return False
         with self._contact() as schedd:
             # Each is answered after a commit, so the job cannot come back from a crash there.
             is_done = f"JobStatus == {Status.COMPLETED:d}"
@@ -106,6 +108,21 @@ class CondorBackend:
             if not (let_go["denied"] or removed["denied"]):
                 return not any(True for _ in schedd.jobs(ids=ids, constraint=ours, projection=["JobStatus"]))
         raise OutOfReach(_NOT_OURS)
+
+    def _return_captures(self, job: GridJob, ours: str) -> bool:
+        """False until the copy has stopped. It is held first, since a removal takes its stdout with it."""
+        ids = [job.remote_id]
+        with self._contact() as schedd:
+            if schedd.act("hold", ids=ids, constraint=ours, reason="its sender stopped it")["denied"]:
+                raise OutOfReach(_NOT_OURS)
+            has_run = f"{ours} && JobStatus != {Status.REMOVED:d} && NumShadowStarts > 0"
+            copies = list(schedd.jobs(ids=ids, constraint=has_run, projection=["CurrentHosts"]))
+        if any(copy.get_int("CurrentHosts", 0) for copy in copies):
+            return False
+        if copies:
+            with suppress(TransferError):  # that must not keep the job from leaving
+                self.collect(job)
+        return True
 
     @contextmanager
     def _contact(self, *, may_be_refused: bool = False) -> Iterator[Schedd]:
@@ -159,6 +176,10 @@ def ad_abroad(job: GridJob) -> ClassAd:
         }
     )
     return ad
+
+
+def _travels(abroad: ClassAd) -> bool:
+    return abroad.get_int("HoldReasonCode") == HoldCode.SPOOLING_INPUT
 
 
 def _spooled_inputs(job: GridJob) -> ClassAd:
