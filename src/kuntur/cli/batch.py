@@ -86,12 +86,13 @@ class Batch:
     def remove(self, reason: str) -> None:
         """Return once the jobs' processes are gone. One that ignores its signal is killed."""
         self._schedd.act("remove", ids=self.ids, reason=reason)
-        deadline = time.monotonic() + REMOVAL_SECONDS
-        while time.monotonic() < deadline and any(
-            self._schedd.jobs(ids=self.ids, projection=["ProcId"], limit=1)
-        ):
-            time.sleep(0.05)
-        self._schedd.act("remove-force", ids=self.ids)
+        for action in ("vacate-fast", "remove-force"):  # after the first, stdout and stderr still return
+            deadline = time.monotonic() + REMOVAL_SECONDS
+            while any(self._schedd.jobs(ids=self.ids, projection=["ProcId"], limit=1)):
+                if time.monotonic() > deadline:
+                    self._schedd.act(action, ids=self.ids)
+                    break
+                time.sleep(0.05)
 
     def result(self) -> Result:
         counts: Counter[str] = Counter()

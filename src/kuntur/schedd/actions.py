@@ -304,6 +304,9 @@ class Actions:
         action, status, lifecycle = request.action, job.status, self._lifecycle
         if (action, status) in _ALREADY:
             return ALREADY
+        if action == "vacate-fast" and job.run and job.run.stop:  # a held or removed job's grace ends too
+            lifecycle.stop_run(job, job.run.stop, now, fast=True)
+            return DONE
         if status not in _APPLIES_TO[action] or has_just_completed(job, now):
             return WRONG_STATUS
         if action == "remove":
