@@ -52,7 +52,11 @@ def test_a_refusal_names_the_file_the_line_and_a_remedy(text, line, said):
         ('request_memory = "2GB"\nqueue', "suspect", "Remove the quotes"),
         ("transfer_input_files = absent$(Process)\nqueue 50", "suspect", "/absent0 does not exist"),
         ("log = absent/job.log\nqueue", "suspect", "folder of the log"),
-        ("error = absent/$(Process).err\nqueue 3", "suspect", "/absent, for error, does not exist"),
+        (
+            "error = absent/$(Process).err\nshould_transfer_files = NO\nqueue 3",
+            "suspect",
+            "/absent, for error, does not exist",
+        ),
         ("output = o.$(Proccess)\nqueue", "misspelt", "did you mean $(Process)?"),
         ("arguments = $(samlpes) $(extra)\nqueue samples in (a)", "misspelt", "did you mean $(samples)?"),
         ("require_gpus = Capability > 7\nqueue", "suspect", "without request_gpus"),
@@ -74,7 +78,8 @@ def test_what_only_a_shell_expands_is_pointed_out():
     ("script", "mode", "more", "said"),
     [
         ("print(1)\n", 0o755, "", ["does not name its interpreter"]),
-        ("#!/bin/sh\n", 0o644, "", ["chmod +x fit"]),
+        ("#!/bin/sh\n", 0o644, "should_transfer_files = NO", ["chmod +x fit"]),
+        ("#!/bin/sh\n", 0o644, "output = new/out", []),
         ("#!/bin/sh\n", 0o644, "should_transfer_files = YES\noutput = new/out", []),
         ("#!/bin/sh\n", 0o755, "arguments = $(optional) $(Proces:0)", []),
     ],

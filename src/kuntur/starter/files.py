@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from kuntur.classad import quote
 from kuntur.jobs.codes import HoldCode
@@ -13,6 +13,9 @@ from kuntur.jobs.umask import JobUmask
 from kuntur.starter.run import Failed, Run, describe_exit, printable
 from kuntur.starter.tail import last_words
 from kuntur.transfer import TransferError
+from kuntur.transfer.frames import BLOCK_BYTES
+from kuntur.transfer.landing import create
+from kuntur.transfer.listing import open_file
 
 REASON_STDERR_BYTES = 400
 NAMES_SHOWN = 5
@@ -55,12 +58,39 @@ def _open(run: Run, path: str, flags: int, what: str, code: HoldCode) -> int | N
         return None
     try:
         with run.account, JobUmask(run.job):
-            descriptor = os.open(path, flags, 0o666)  # without blocking, in case it is a named pipe
+            try:
+                descriptor = os.open(path, flags, 0o666)  # without blocking, in case it is a named pipe
+            except FileNotFoundError:
+                if not (flags & os.O_CREAT and _could_have_transferred(run)):
+                    raise
+                os.makedirs(os.path.dirname(path), exist_ok=True)  # as a transfer would have
+                descriptor = os.open(path, flags, 0o666)
     except OSError as error:
         reason = f"Failed to open '{path}' as {what}: {error.strerror} (errno {error.errno})"
         raise Failed("job", reason, code, error.errno or 0) from None
     os.set_blocking(descriptor, True)
     return descriptor
+
+
+def _could_have_transferred(run: Run) -> bool:
+    """Not where the initial folder is missing too, since its file system may not be mounted."""
+    wish = run.job.get_str("ShouldTransferFiles", "").upper()
+    return not run.sandbox and wish in ("IF_NEEDED", "YES") and os.path.isdir(run.folder)
+
+
+def runnable_copy(run: Run, path: str) -> str:
+    """Of a program with no run bit, which a transfer would have given it; "" if that is not the trouble."""
+    with run.account, suppress(OSError, TransferError):
+        may_travel = _could_have_transferred(run) and run.job.get_bool("TransferExecutable", True)
+        if may_travel and not path.startswith(f"{run.scratch}/"):
+            descriptor, status = open_file(path)
+            with open(descriptor, "rb") as program:
+                if not status.st_mode & 0o100:
+                    copy = f"{run.scratch}/{os.path.basename(path)}"
+                    with open(create(copy, 0o755), "wb") as file:
+                        file.writelines(iter(lambda: program.read(BLOCK_BYTES), b""))
+                    return copy
+    return ""
 
 
 def with_stderr(run: Run, text: str, attribute: str) -> str:

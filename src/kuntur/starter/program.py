@@ -59,7 +59,14 @@ def run_program(run: Run, claim: Claim) -> None:
 
     while True:
         run.checkpoint_asked = False
-        run.exit_code, run.signal = supervise(run, claim, words, ("Out", "Err"), {}, on_start)
+        try:
+            run.exit_code, run.signal = supervise(run, claim, words, ("Out", "Err"), {}, on_start)
+        except Failed as failure:
+            was_denied = (failure.code, failure.subcode) == (HoldCode.CANNOT_START, errno.EACCES)
+            if not (was_denied and (copy := files.runnable_copy(run, words[0]))):
+                raise
+            words[0] = copy
+            continue
         if not _wrote_checkpoint(run):
             if run.checkpoint_asked and run.signal == checkpoint_signal(run):
                 # It had not yet set its handler. That is no result, so it runs again.

@@ -9,7 +9,7 @@ from kuntur.submit import values
 from kuntur.submit.draft import boolean
 from kuntur.submit.quoting import split_list, strip_quotes
 from kuntur.submit.steps.program import PHASES, initial_dir, phase_program, transferred_executable
-from kuntur.submit.steps.universe import image, transferred_image, universe
+from kuntur.submit.steps.universe import transferred_image, universe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,20 +38,17 @@ def _set_stream(job: Draft, command: str, attribute: str, transfer: str, stream:
 
 
 def _check_folder(job: Draft, command: str, name: str) -> None:
-    """A transfer makes the folders that it needs, but a job that writes in place is held."""
+    """A transfer makes the folders that it needs, and so does a job that could have transferred."""
     disk, folder = job.context.disk, os.path.dirname(os.path.join(initial_dir(job), name))
     if disk is None or disk.is_folder(folder) or "$$(" in name or "://" in name:
         return
-    if _may_run_in_place(job) and not job.text("output_destination"):
-        remedy = "Make it before the job starts, or the job may be held."
+    if _never_transfers(job) and not job.text("output_destination"):
+        remedy = "Make it before the job starts, or the job will be held."
         report_missing(job, command, f"the folder {folder}, for {command}, does not exist", remedy)
 
 
-def _may_run_in_place(job: Draft) -> bool:
-    should = _should_transfer(job)
-    if should == "IF_NEEDED" and (job.text("transfer_output_files") or job.text("transfer_output_remaps")):
-        return universe(job) in ("local", "scheduler")
-    return should != "YES" and not job.context.options.spool and not image(job)
+def _never_transfers(job: Draft) -> bool:
+    return _should_transfer(job) == "NO" and not job.context.options.spool
 
 
 def check_startable(job: Draft) -> None:
@@ -63,8 +60,8 @@ def check_startable(job: Draft) -> None:
     if disk.is_script_without_interpreter(path):
         cause = f"{name} does not name its interpreter, so Linux cannot start it"
         job.warn("executable", cause, "Give it a first line such as #!/bin/bash or #!/usr/bin/env python3.")
-    elif not disk.is_runnable(path) and _may_run_in_place(job):
-        cause = f"{name} has no run bit, so the job is held if it runs where this folder is shared"
+    elif not disk.is_runnable(path) and _never_transfers(job):
+        cause = f"{name} has no run bit, so the job will be held"
         job.warn("executable", cause, f"Set it with: chmod +x {name}")
 
 
