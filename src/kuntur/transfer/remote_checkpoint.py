@@ -79,6 +79,9 @@ def restore(urls: Urls, scratch: str) -> tuple[Manifest, int]:
     os.unlink(f"{scratch}/{POINTER}")
     for folder in manifest.folders:
         os.makedirs(f"{scratch}/{folder}", exist_ok=True)
+    for name in files:
+        with suppress(FileNotFoundError):  # an input, which the checkpoint replaces
+            os.unlink(f"{scratch}/{name}")
     size = urls.fetch([(f"{join_url(manifest.url, name)}#sha256={files[name][1]}", name) for name in files])
     for name, (mode, _) in files.items():
         os.chmod(f"{scratch}/{name}", mode & 0o777)

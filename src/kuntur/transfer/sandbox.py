@@ -101,11 +101,10 @@ class Sandbox:
     def stage_in(self) -> None:
         rules = self._rules
         with self._failing_as(HoldCode.INPUT_TRANSFER, "Transfer input files"):
-            names: set[str] = set()
             if rules.input_items():
-                names, self.bytes_in = inbound.receive(self._session, self._cache, self._scratch, "input")
+                _, self.bytes_in = inbound.receive(self._session, self._cache, self._scratch, "input")
             if urls := rules.input_urls():
-                self.bytes_in += self._urls.fetch([(url, base_name(url)) for url in urls], names)
+                self.bytes_in += self._urls.fetch([(url, base_name(url)) for url in urls])
             if rules.inputs and rules.returns_folders and not rules.preserve_paths:
                 arguments = self._job.get_str("Arguments", "") or self._job.get_str("Args", "")
                 link_listed_paths(rules, self._scratch, arguments, self._arrived(rules.executable))

@@ -9,7 +9,7 @@ import importlib.util
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from kuntur.jobs.privacy import public_url
@@ -61,16 +61,17 @@ class Router:
             config.get_int("URL_TRANSFER_TRIES"), config.get_float("URL_TRANSFER_BACKOFF")
         )
 
-    def fetch(self, urls: list[tuple[str, str]], taken: Iterable[str]) -> int:
+    def fetch(self, urls: list[tuple[str, str]]) -> int:
         wanted = [self._wanted(index, url, name) for index, (url, name) in enumerate(urls)]
         self._digests = {item.move.path: item.digest for item in wanted}
+        sources = {path: os.path.basename(path) for path in self._digests if os.path.isfile(path)}
         self._each_method([item.move for item in wanted], lambda method, moves: method.fetch(moves))
-        size, sources = 0, {f"{self._scratch}/{name}": name for name in taken}
+        size = 0
         for (url, path), archive, digest in wanted:
             if os.path.isfile(path):
                 if (first := sources.setdefault(path, url)) != url:
                     remedy = "fetch one in a setup_command"
-                    raise name_clash(shown(first), shown(url), os.path.basename(path), remedy)
+                    raise name_clash(public_url(first), public_url(url), os.path.basename(path), remedy)
                 size += os.path.getsize(path)
             elif digest or archive:
                 purpose = "check against its #sha256=" if digest else "unpack"
