@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 
 import pytest
 from transfer.rig import failure, make, tree
@@ -64,6 +65,14 @@ def test_an_input_that_the_job_moved_into_a_folder_comes_back_there(machine):
     (run.scratch / "sample").rename(run.scratch / "passed/sample")
     run.files.stage_out(True)
     assert tree(machine.work) == ["passed/sample", "sample"]
+
+
+def test_a_result_that_keeps_the_date_of_its_input_comes_back(machine):
+    make(machine.work, "data/sample")
+    run = machine.run(TransferInput="data", ShouldTransferFiles="IF_NEEDED").staged_in()
+    shutil.copy2(run.scratch / "data/sample", run.scratch / "data/sample.gz")
+    run.files.stage_out(True)
+    assert tree(machine.work) == ["data/sample", "data/sample.gz"]
 
 
 def test_folders_survive_a_checkpoint_when_the_pool_chose_to_transfer(machine):

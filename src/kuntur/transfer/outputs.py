@@ -50,6 +50,7 @@ class Outputs:
         self._started_ns = started_ns
         self._inputs: dict[str, tuple[int, int]] = {}
         self._input_inodes: dict[int, int] = {}  # -> mtime
+        self._backdated_ns: int | None = None
         self._input_links: dict[str, str] = {}  # -> target
         self._executable = base_name(rules.executable)
 
@@ -68,6 +69,7 @@ class Outputs:
                 with suppress(OSError):
                     os.utime(path := f"{self._scratch}/{entry.name}", ns=(date, date))
                     status = os.stat(path)
+                    self._backdated_ns = status.st_mtime_ns
             self._inputs[entry.name] = (status.st_size, status.st_mtime_ns)
             self._input_inodes[status.st_ino] = status.st_mtime_ns
 
@@ -218,10 +220,10 @@ class Outputs:
         """Setting a date changes the ctime. So equal times mean a write, even if the clock was set back."""
         status = entry.status
         was_written = status.st_mtime_ns == status.st_ctime_ns
-        is_moved_input = self._input_inodes.get(status.st_ino) == status.st_mtime_ns
-        return (
-            (was_written or is_moved_input) and not entry.is_link
-        ) or status.st_mtime_ns >= self._started_ns
+        # mv, gzip and cp -p give their result the date of its input.
+        is_from_input = status.st_mtime_ns in (self._backdated_ns, self._input_inodes.get(status.st_ino))
+        is_own_work = (was_written or is_from_input) and not entry.is_link
+        return is_own_work or status.st_mtime_ns >= self._started_ns
 
     def _entries(self, skipped: frozenset[str] = frozenset()) -> Iterator[_Entry]:
         """A folder comes before its contents. No link is entered, nor a folder named in `skipped`."""
