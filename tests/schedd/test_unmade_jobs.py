@@ -12,7 +12,7 @@ from kuntur.errors import KunturError
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import Status
 from kuntur.schedd import actions
-from kuntur.schedd.actions import ActRequest, EditRequest
+from kuntur.schedd.actions import ActRequest, EditCommands, EditRequest
 from kuntur.schedd.admission import ClusterRequest
 from kuntur.submit import Description
 from kuntur.submit.factory import Factory
@@ -250,3 +250,10 @@ def test_outcomes_outlast_the_history_and_a_restart(tmp_path):
     assert [row.cluster for row in sweep.history()] == [2]
     assert (outcomes.succeeded, outcomes.failed, outcomes.removed) == (4, 1, 1)
     assert (outcomes.first_failure["ProcId"], outcomes.first_failure["ExitCode"]) == ("1", "0")
+
+
+def test_the_limit_of_a_huge_cluster_is_edited_in_one_step(tmp_path):
+    sweep = Sweep(tmp_path, SWEEP + "max_idle = 1\nqueue 2000000000")
+    request = EditRequest(changes={}, commands=EditCommands({"max_idle": "3"}, "/", {}))
+    assert sweep.do(request) == {"done": 2_000_000_000}
+    assert sweep.made() == [0, 1, 2]

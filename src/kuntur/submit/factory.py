@@ -43,6 +43,7 @@ _ONLY_FROM = {
     **dict.fromkeys(("jobstatus", "holdreason", "holdreasoncode"), "hold"),
     **dict.fromkeys(("holdreasonsubcode", "releasereason", "numholds", "numholdsbyreason"), ""),
     **dict.fromkeys(("dagmanjobid", "enteredcurrentstatus", "numjobstarts", "remotehost"), ""),
+    **dict.fromkeys(("jobmaterializelimit", "jobmaterializemaxidle"), ""),  # the first job's hold for all
     "jobprio": "priority",
     "jobbatchname": "batch_name",
     "jobbatchid": "batch_id",
