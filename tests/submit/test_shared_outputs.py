@@ -13,6 +13,7 @@ def shared(text, cwd):
     ("command", "queue", "who"),
     [
         ("output = r.txt", "3", "0 and 1"),
+        ("transfer_output_files = plots, out/r.txt", "2", "0 and 1"),
         ("error = ./$(x).txt", "x in (a r b r)", "1 and 3"),
         ('transfer_output_remaps = "fit = r.txt; more = m$(Process)"', "2", "0 and 1"),
     ],
@@ -35,6 +36,10 @@ def test_statements_and_clusters_are_compared_too(tmp_path):
         "output = r\ninitialdir = d$(Process)",
         'output = d0/r\ntransfer_output_remaps = "d0 = d$(Process)/"',
         "output = r.$$(Name)",
+        "transfer_output_files = *.png, d.x/, r$(Process).txt",
+        'transfer_output_files = r.txt\ntransfer_output_remaps = "r.txt = r$(Process)"',
+        "transfer_output_files = r.txt\noutput_directory = d$(Process)",
+        "transfer_output_files = d$(Process)/r.txt\npreserve_relative_paths = true",
         'output = r\ntransfer_output_remaps = "r = r$(Process)"',
         'transfer_output_remaps = "results = d0"',
     ],

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_FILES = 200_000
 _STREAMS = (("output", "Out", "TransferOut"), ("error", "Err", "TransferErr"))
 _IN_SCRATCH = {"output": "_condor_stdout", "error": "_condor_stderr"}  # the names that a remap may use
-_REMAPS = "transfer_output_remaps"
+_REMAPS, _LISTED = "transfer_output_remaps", "transfer_output_files"
 
 
 class OutputFiles:
@@ -28,7 +28,7 @@ class OutputFiles:
 
     def review(self, job: Draft, cluster: int, ad: AdText, jobs: Iterable[tuple[int, AdText]]) -> None:
         """Warn through `job`. Each of `jobs` is a ProcId, with its changes to `ad`."""
-        if not any(job.setting(command) for command in ("output", "error", _REMAPS)):
+        if not any(job.setting(command) for command in ("output", "error", _REMAPS, _LISTED)):
             return
         node, writers = job.context.options.node, self._writers
         for proc, changes in jobs:
@@ -47,7 +47,7 @@ class OutputFiles:
         setting = job.setting(command) or job.queue_line
         if (place := (setting.file, setting.line, command)) in self._warned:
             return
-        if command == _REMAPS and os.path.isdir(path):
+        if command in (_REMAPS, _LISTED) and os.path.isdir(path):
             return
         self._warned.add(place)
         if first[0] != second[0]:
@@ -57,11 +57,12 @@ class OutputFiles:
         else:
             who, macro = f"jobs {first[2]} and {second[2]}", "$(Process)"
         cause = f"{who} both write {path}, so one will overwrite the other"
-        job.warn(command, cause, f"Give each its own name: put {macro} in {command}.", kind="shared")
+        where = _REMAPS if command == _LISTED else command
+        job.warn(command, cause, f"Give each its own name: put {macro} in {where}.", kind="shared")
 
 
 def _destinations(ad: AdText, changes: AdText) -> Iterator[tuple[str, str]]:
-    """Each file that a job's streams and remaps end up in, with the command that names it."""
+    """Each file that a job's streams, listed outputs and remaps end up in, with the command that names it."""
 
     def text(name: str) -> str:
         source = changes.get(name) or ad.get(name, "")
@@ -75,7 +76,12 @@ def _destinations(ad: AdText, changes: AdText) -> Iterator[tuple[str, str]]:
         if (name := text(attribute)) and (changes.get(transfer) or ad.get(transfer)) != "false"
     ]
     folder, listed = text("Iwd"), text("TransferOutputRemaps")
-    for command, name in _after_remaps(names, listed) if listed else names:
+    names = list(_after_remaps(names, listed)) if listed else names
+    if (outputs := text("TransferOutput")) and not text("OutputDestination"):
+        keeps_folders = (changes.get("PreserveRelativePaths") or ad.get("PreserveRelativePaths")) == "true"
+        for name in _listed_files(outputs, listed, keeps_folders):
+            names.append((_LISTED, os.path.join(text("OutputDirectory"), name)))
+    for command, name in names:
         path = name if name[0] == "/" or "://" in name else f"{folder}/{name}"
         if "/." in path and "://" not in path:
             path = os.path.normpath(path)
@@ -91,3 +97,15 @@ def _after_remaps(streams: list[tuple[str, str]], listed: str) -> Iterator[tuple
     for command, name in streams:
         if _IN_SCRATCH[command] not in remaps:
             yield command, remapped(os.path.normpath(name), remaps) or name
+
+
+def _listed_files(outputs: str, remaps: str, keeps_folders: bool) -> Iterator[str]:
+    """Those that no remap takes. A name with no extension may be a folder, which jobs can share."""
+    from kuntur.jobs.remaps import parse_remaps, remapped
+
+    targets = parse_remaps(remaps)
+    for entry in map(str.strip, outputs.split(",")):
+        name = os.path.normpath(entry) if keeps_folders else os.path.basename(entry)
+        is_file = not entry.endswith("/") and os.path.splitext(name)[1][1:2].isalpha()
+        if is_file and not any(mark in entry for mark in "*?[") and not remapped(name, targets):
+            yield name
