@@ -17,6 +17,7 @@ from kuntur.errors import KunturError
 from kuntur.eventlog import Event, LogEntry, LogFollower
 from kuntur.submit.description import Description
 from kuntur.submit.quoting import literal
+from kuntur.submit.whole_environment import with_environment
 
 USAGE = """
 Usage: condor_run [-u UNIVERSE] [-a COMMAND ...] "SHELL COMMAND"
@@ -72,7 +73,6 @@ def _description(files: dict[str, str]) -> str:
         log = {files["log"]}
         output = {files["out"]}
         error = {files["error"]}
-        getenv = true
         should_transfer_files = NO
         requirements = {literal(" && ".join(clauses))}
         queue
@@ -83,6 +83,9 @@ def _run(files: dict[str, str], appends: list[str]) -> LogEntry:
     """The event that ends the job. However this is left, the job is out of the queue."""
     config = load_config("SUBMIT")
     schedd = Schedd(config)
+    appends, shortfall = with_environment(config, appends, "condor_run -a getenv=NAME,PREFIX_* COMMAND")
+    if shortfall:
+        warn(shortfall)
     description = Description.from_text(_description(files), config, name="condor_run", appends=appends)
     done = submit(description, config, schedd)
     entry = None
