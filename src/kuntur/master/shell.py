@@ -19,6 +19,7 @@ from kuntur.daemon.descendants import become_subreaper, kill_orphans
 from kuntur.daemon.figures import Figures
 from kuntur.daemon.limits import restore_open_files
 from kuntur.daemon.logs import log_is_full
+from kuntur.daemon.personal_folders import close_folders
 from kuntur.daemon.pipe import PIPE_VARIABLE, Reconfigured
 from kuntur.daemon.reconfig import read_config, refuse_new_mistakes
 from kuntur.daemon.uplink import Uplink
@@ -145,6 +146,7 @@ class Master(Daemon):
         has_format = spool_format.check_format(spool)
         for knob in FOLDERS:
             os.makedirs(config.require(knob), exist_ok=True)
+        close_folders(config)
         # A second master may differ in LOCK and still share SPOOL.
         self._locks = lock_instance([config.require("LOCK"), spool])
         self._execute_folders: set[str] = set()

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from kuntur.classad import quote
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.privacy import AD_UNUSABLE
 from kuntur.starter import commands, files, program
 from kuntur.starter.claim import Claim
 from kuntur.starter.full_disk import check_disk
@@ -115,7 +116,7 @@ def _classify(error: Exception, run: Run) -> Failed:
         return error
     if isinstance(error, KunturError | ValueError):
         cause = str(error).replace("\n", " ")
-        return Failed("job", f"the job's ad cannot be used: {cause}", HoldCode.CANNOT_START, errno.EINVAL)
+        return Failed("job", AD_UNUSABLE + cause, HoldCode.CANNOT_START, errno.EINVAL)
     # If the starter died of this instead, the job would be started again for ever.
     write_log(run.settings, f"job {run.id}: {traceback.format_exc()}")
     return Failed("machine", f"the starter failed: {error!r}", retry=True)
