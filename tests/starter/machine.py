@@ -46,7 +46,9 @@ class Machine:
     def __init__(self, home, knobs=""):
         self.home, self.execute = home, home / "execute"
         (home / "log").mkdir(parents=True, exist_ok=True)
-        config = Config.from_text(f"LOCAL_DIR = {home}\nSINGULARITY =\n{knobs}\n", "STARTD")
+        config = Config.from_text(
+            f"LOCAL_DIR = {home}\nSINGULARITY =\nUSE_CGROUPS = false\n{knobs}\n", "STARTD"
+        )
         self.starters = Starters(config, str(self.execute))
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
@@ -78,14 +80,16 @@ class Machine:
 class Claim:
     """One starter, whose jobs work in the folder `work` on a shared file system."""
 
-    def __init__(self, machine, work, **slot):
+    def __init__(self, machine, work, cpus=0, **slot):
         self.machine, self.work, self.slot = machine, work, texts(SLOT | slot)
         self.inbox = queue.Queue()
         self.heard = []
         self.isolation = Isolation.NONE
         self.fingerprint = ""
         self.procs = itertools.count()
-        self.starter = machine.call(machine.starters.spawn, self.inbox.put, lambda: self.inbox.put(EXITED))
+        self.starter = machine.call(
+            machine.starters.spawn, self.inbox.put, lambda: self.inbox.put(EXITED), cpus
+        )
 
     def __enter__(self):
         return self

@@ -53,7 +53,7 @@ class OrdinaryMachine(Machine):
     async def idle(self):
         pass
 
-    def spawn(self, on_message, on_exit):
+    def spawn(self, on_message, on_exit, cores):
         ours, theirs = socket.socketpair()
         script = Path(__file__).with_name("ordinary_starter.py")
         with theirs:

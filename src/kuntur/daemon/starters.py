@@ -14,15 +14,16 @@ from collections.abc import Callable
 import msgspec
 
 from kuntur import transfer
-from kuntur.classad import AdText
+from kuntur.classad import AdText, quote
 from kuntur.config import Config
+from kuntur.daemon.cores import this_machines_cores
 from kuntur.daemon.limits import restore_open_files
 from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
 from kuntur.starter.channel import Channel
 from kuntur.starter.container_trial import try_containers
 from kuntur.starter.log import write_log
-from kuntur.starter.messages import FromStarter, ToStarter
+from kuntur.starter.messages import Cores, FromStarter, ToStarter
 from kuntur.starter.settings import Settings, read_settings
 
 _RESTART_SECONDS = 1.0
@@ -96,6 +97,8 @@ class Starters:
         self._probe = probe
         self._settings = read_settings(config)
         self._capabilities: AdText = {}
+        self._containment: AdText = {}
+        self._cores = this_machines_cores()
         self._numbers = itertools.count(1)
         self._starters: dict[int, Starter] = {}
         self._unforked: deque[tuple[int, socket.socket]] = deque()
@@ -133,15 +136,20 @@ class Starters:
         self._config = config
 
     def capabilities(self) -> AdText:
-        return dict(self._capabilities)
+        return self._capabilities | self._containment
 
-    def spawn(self, on_message: Callable[[FromStarter], None], on_exit: Callable[[], None]) -> Starter:
+    def spawn(
+        self, on_message: Callable[[FromStarter], None], on_exit: Callable[[], None], cpus: int = 0
+    ) -> Starter:
+        """The starter is given `cpus` cores, for those of its jobs that are to be pinned."""
         ours, theirs = socket.socketpair()
         number = next(self._numbers)
         starter = self._starters[number] = Starter(
             ours, on_message, on_exit, lambda: self._kill_later(number)
         )
         starter.send(self._settings)
+        if cpus:
+            starter.send(Cores(self._cores.assign(number, cpus)))
         self._unforked.append((number, theirs))
         self._request_forks()
         return starter
@@ -216,6 +224,7 @@ class Starters:
                 command = (sys.executable, "-P", "-m", "kuntur.starter", str(theirs.fileno()), self._execute)
                 process = await asyncio.create_subprocess_exec(
                     *command,
+                    "cgroups" if self._settings.use_cgroups else "sampling",
                     stdin=asyncio.subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
@@ -251,6 +260,10 @@ class Starters:
                 starter.pid = pid
         elif kind == "gone":
             self._end([int(text)])
+        elif kind == "containment":
+            name, detail = text.split(" ", 1)
+            log.info("jobs are contained by %s: %s", name, detail)
+            self._containment = {"Containment": quote(name), "ContainmentDetail": quote(detail)}
         else:
             log.warning("%s", text)
 
@@ -258,6 +271,8 @@ class Starters:
         for number in numbers:
             if starter := self._starters.pop(number, None):
                 asyncio.get_running_loop().call_soon(starter._end)
+                for other, cores in self._cores.release(number).items():
+                    self._starters[other].send(Cores(cores))
 
 
 async def _receive(control: socket.socket) -> str:

@@ -219,7 +219,7 @@ class Startd(Daemon):
                 for uplink in self._uplinks:
                     uplink.send(effect.message)
             case effects.SpawnStarter():
-                self._spawn(effect.claim)
+                self._spawn(effect.claim, effect.cpus)
             case effects.CloseStarter():
                 self._claim_starters[effect.claim].close()
             case effects.Dial():
@@ -235,7 +235,7 @@ class Startd(Daemon):
                     os.kill(os.getppid(), signal.SIGTERM)
                 self.exit()
 
-    def _spawn(self, claim: str) -> None:
+    def _spawn(self, claim: str, cpus: int) -> None:
         def on_message(message: FromStarter) -> None:
             if isinstance(message, Ended) and message.failure and message.failure.disk_full:
                 self._disk.check_now()
@@ -248,7 +248,7 @@ class Startd(Daemon):
                 self.core.on_starter_exit(claim, now())
                 self.perform()
 
-        starter = self._claim_starters[claim] = self._starters.spawn(on_message, on_exit)
+        starter = self._claim_starters[claim] = self._starters.spawn(on_message, on_exit, cpus)
 
     def _take_readings(self) -> None:
         _uid_of.cache_clear()
