@@ -107,7 +107,8 @@ def pool(tmp_path_factory):
 def test_daemons_raise_their_open_files_and_leave_the_kernel_alone(pool):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     for daemon in ("master", "collector", "startd"):
-        assert resource.prlimit(pool.pid(daemon), resource.RLIMIT_NOFILE)[0] == min(hard, 65536)
+        limits = Path(f"/proc/{pool.pid(daemon)}/limits").read_text()  # prlimit fails on another uid
+        assert int(limits.partition("Max open files")[2].split()[0]) == min(hard, 65536)
     assert resource.prlimit(pool.pid("starter_template"), resource.RLIMIT_NOFILE)[0] == 512
     assert "kernel tuning" not in log(pool, "MasterLog")
 

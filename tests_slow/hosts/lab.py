@@ -35,6 +35,7 @@ class Host:
         self.name, self.folder = name, lab.folder / name
         self.address = self.address6 = ""
         self.environment = {"PATH": PATH, "LANG": "C.UTF-8"}
+        self.environment["_CONDOR_USE_CGROUPS"] = "false"  # the cgroups are the real host's
         self.environment |= {key: os.environ[key] for key in ("PYTHONPATH",) if key in os.environ}
         for part in ("home", "state"):
             (self.folder / part).mkdir(parents=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from kuntur.classad.limits import GaveUp
 from kuntur.classad.values import from_bytes, to_bytes
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 from kuntur.textfile import read_text
 
 TYPE_CHECKING = False
@@ -67,6 +68,11 @@ def use_config(config: Settings | None) -> None:
     _maps.clear()
 
 
+@privileged("map")
+def _read(path: str) -> str:
+    return read_text(path)
+
+
 def look_up(name: str, user: str) -> str | None:
     """The user's entry in the map `name`, or in `name.method`."""
     name, _, method = name.lower().partition(".")
@@ -79,7 +85,7 @@ def look_up(name: str, user: str) -> str | None:
         try:
             path = _settings.get(f"CLASSAD_USER_MAPFILE_{name}")
             _maps[name] = UserMap(
-                read_text(path) if path else _settings.get(f"CLASSAD_USER_MAPDATA_{name}") or ""
+                _read(path) if path else _settings.get(f"CLASSAD_USER_MAPDATA_{name}") or ""
             )
         except KunturError as error:
             # A map that cannot be read must not pass for one that lists nobody.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import itertools
 import logging
-import os
 from collections.abc import AsyncGenerator
 from functools import partial
 from typing import Any
 
 import msgspec
 
+from kuntur import privileged
 from kuntur.classad import AdText, ClassAd
 from kuntur.classad.usermaps import use_config
 from kuntur.collector import queries
@@ -113,7 +113,7 @@ class Collector(Daemon):
     async def _announce_barred(self) -> None:
         """Claims run between startds and schedds, so hanging up on a startd does not end them."""
         folder = keys_folder(self.config)
-        if not os.path.exists(folder):
+        if not privileged.exists(folder):
             return  # a personal pool is spared the thread
         try:
             self.core.on_barred((await asyncio.to_thread(read_ledger, folder)).barred_from_claims())

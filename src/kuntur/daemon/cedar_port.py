@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from kuntur import CONDOR_VERSION
 from kuntur.cedar import CONDOR_PLATFORM
 from kuntur.config import Config
+from kuntur.privileged import privileged
 from kuntur.wire.address import is_loopback
 from kuntur.wire.limits import plain_host
 from kuntur.wire.server import Server
@@ -47,25 +48,16 @@ class CedarPort:
             self.close()
             self._files = wanted
             for path in wanted:
-                self._write_address(path)
+                try:
+                    _write_address(path, self._server.address)
+                except OSError as error:
+                    log.warning(
+                        "cannot write %s, where HTCondor's clients look for me: %s", path, error.strerror
+                    )
 
     def close(self) -> None:
         for path in self._files:
-            with suppress(OSError):
-                os.unlink(path)
-
-    def _write_address(self, path: str) -> None:
-        """Whole or not at all. The draft is made anew, since root must not write through a link."""
-        draft = f"{path}.{os.urandom(4).hex()}"
-        try:
-            with open(draft, "x") as file:
-                os.fchmod(file.fileno(), 0o644)
-                file.write(f"<{self._server.address}?noUDP>\n{CONDOR_VERSION}\n{CONDOR_PLATFORM}\n")
-            os.replace(draft, path)
-        except OSError as error:
-            log.warning("cannot write %s, where HTCondor's clients look for me: %s", path, error.strerror)
-            with suppress(OSError):
-                os.unlink(draft)
+            _remove_address(path)
 
     async def _serve(self, connection: socket.socket, host: str) -> None:
         is_local = is_loopback(host) or host == plain_host(connection.getsockname()[0])
@@ -82,3 +74,24 @@ class CedarPort:
         from kuntur.cedar.adapter import Adapter
 
         return Adapter(self._server, self._spool)
+
+
+@privileged("address")
+def _write_address(path: str, address: str) -> None:
+    """Whole or not at all. The draft is made anew, since root must not write through a link."""
+    draft = f"{path}.{os.urandom(4).hex()}"
+    try:
+        with open(draft, "x") as file:
+            os.fchmod(file.fileno(), 0o644)
+            file.write(f"<{address}?noUDP>\n{CONDOR_VERSION}\n{CONDOR_PLATFORM}\n")
+        os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+@privileged("address")
+def _remove_address(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)

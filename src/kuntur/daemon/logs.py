@@ -14,6 +14,7 @@ from kuntur import logfile
 from kuntur.config import Config
 from kuntur.config.logs import LEVELS, debug_flags, log_limits
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 
 # By subsystem: the loggers with files of their own, most specific first, and the stems of their knobs.
 SIDE_LOGS = {
@@ -23,6 +24,25 @@ SIDE_LOGS = {
 LEVEL_LOGGERS = {"kuntur.command": "COMMAND", "kuntur.network": "NETWORK", "kuntur.security": "SECURITY"}
 
 log = logging.getLogger("kuntur.daemon")
+
+
+def log_stems(config: Config) -> list[str]:
+    """Of the knobs that name this daemon's logs."""
+    subsystem = config.subsystem
+    others = [*SIDE_LOGS.get(subsystem, {}).values(), *(f"{subsystem}_{level}" for level in LEVELS)]
+    return [subsystem, *(stem for stem in others if config.get(f"{stem}_LOG"))]
+
+
+@privileged("log", opens=True)
+def _open(path: str, *, with_folder: bool = False) -> int:
+    if with_folder:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    return logfile.open_for_append(path)
+
+
+@privileged("log")
+def _rotate_if_full(path: str, limit: int, keep: int) -> None:
+    logfile.append(path, b"", limit, keep)
 
 
 class _Terminal:
@@ -47,8 +67,7 @@ class _File:
         self._limit, self._keep = log_limits(config, stem)
         self._checked_at = self._size = 0
         try:
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            self._descriptor = logfile.open_for_append(self._path)
+            self._descriptor = _open(self._path, with_folder=True)
         except OSError as error:
             raise KunturError(
                 f"cannot write the log: {error.strerror}",
@@ -66,8 +85,7 @@ class _File:
             self._size += written
             self.is_full = written < len(line)
             if 0 < self._limit <= self._size:
-                if os.fstat(self._descriptor).st_size >= self._limit:
-                    logfile.rotate(self._path, self._descriptor, self._keep)
+                _rotate_if_full(self._path, self._limit, self._keep)
                 self._reopen()
         except OSError as error:
             self.is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
@@ -77,7 +95,7 @@ class _File:
 
     def _reopen(self) -> None:
         try:
-            descriptor = logfile.open_for_append(self._path)
+            descriptor = _open(self._path)
         except OSError:
             return  # the file that is open is better than none
         os.close(self._descriptor)
@@ -96,9 +114,8 @@ class Logs(logging.Handler):
         self._routes: dict[tuple[str, int], list[_File | _Terminal]] = {}
         self._second, self._stamp = 0, ""
         self._files: dict[str, _File | _Terminal] = {}
-        others = [*self._side_logs.values(), *(f"{subsystem}_{level}" for level in LEVELS)]
         try:
-            for stem in (subsystem, *filter(lambda stem: config.get(f"{stem}_LOG"), others)):
+            for stem in log_stems(config):
                 self._files[stem] = _Terminal() if to_terminal else _File(config, stem)
         except KunturError:
             self.close()

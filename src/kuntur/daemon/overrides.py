@@ -14,6 +14,7 @@ from kuntur.config.references import is_name
 from kuntur.config.settings import Setting
 from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 from kuntur.wire.access import Denied, Level
 from kuntur.wire.messages.base import Request
 
@@ -41,8 +42,7 @@ def check_permitted(config: Config, request: SetConfig, has_level: Callable[[Lev
     if not (request.value or "").replace("\t", " ").isprintable():
         raise KunturError("the value holds a line break or a control character", remedy="Give one line.")
     for level in SETTING_LEVELS:
-        knob = f"SETTABLE_ATTRS_{level}"
-        patterns = config.get_list(f"{config.subsystem}_{knob}") or config.get_list(knob)
+        patterns = settable(config, level)
         if any(fnmatchcase(request.name.upper(), pattern.upper()) for pattern in patterns) and has_level(
             Level[level]
         ):
@@ -51,6 +51,11 @@ def check_permitted(config: Config, request: SetConfig, has_level: Callable[[Lev
         f"no SETTABLE_ATTRS list of a level that you have names {request.name}",
         remedy="List it in SETTABLE_ATTRS_ADMINISTRATOR, and run condor_reconfig.",
     )
+
+
+def settable(config: Config, level: str) -> list[str]:
+    knob = f"SETTABLE_ATTRS_{level}"
+    return config.get_list(f"{config.subsystem}_{knob}") or config.get_list(knob)
 
 
 def changed(values: Values, request: SetConfig) -> Values:
@@ -75,7 +80,11 @@ def persistent_path(config: Config) -> str:
 
 
 def read_persistent(config: Config) -> Values:
-    path = persistent_path(config)
+    return _read(persistent_path(config))
+
+
+@privileged("settings")
+def _read(path: str) -> Values:
     try:
         with open(path, "rb") as file:
             return msgspec.json.decode(file.read(), type=Values)
@@ -90,7 +99,11 @@ def read_persistent(config: Config) -> Values:
 
 
 def write_persistent(config: Config, values: Values) -> None:
-    path = persistent_path(config)
+    _write(persistent_path(config), values)
+
+
+@privileged("settings")
+def _write(path: str, values: Values) -> None:
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(f"{path}.part", "wb") as file:

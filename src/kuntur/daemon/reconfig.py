@@ -12,6 +12,7 @@ from kuntur.config.macros import Verbatim
 from kuntur.config.settings import Setting
 from kuntur.daemon import overrides
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 from kuntur.wire.messages.base import Request
 
 _LISTENING = ("NETWORK_INTERFACE", "COLLECTOR_HOST", "COLLECTOR_PORT", "USE_LOCAL_SOCKETS")
@@ -19,6 +20,8 @@ _LISTENING = ("NETWORK_INTERFACE", "COLLECTOR_HOST", "COLLECTOR_PORT", "USE_LOCA
 RESTART_KNOBS = {
     "ALL": ("LOCK", "SPOOL", "FULL_HOSTNAME", "MAX_FILE_DESCRIPTORS", *_LISTENING),
     "MASTER": ("ENABLE_KERNEL_TUNING",),
+    "COLLECTOR": ("CONDOR_IDS",),
+    "NEGOTIATOR": ("CONDOR_IDS",),
     "SCHEDD": ("EXECUTE", "LOCAL_UNIV_EXECUTE", "SHARED_PORT_PORT"),
     "STARTD": ("EXECUTE", "SINGULARITY", "ENABLE_URL_TRANSFERS", "FILETRANSFER_PLUGINS"),
 }
@@ -30,6 +33,7 @@ class ShowConfig(Request, frozen=True):
     everything: bool = False
 
 
+@privileged("config")
 def read_config(
     subsystem: str, runtime: overrides.Values | None = None, persistent: overrides.Values | None = None
 ) -> Config:

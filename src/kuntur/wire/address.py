@@ -11,6 +11,7 @@ import os
 import sys
 
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,8 +56,13 @@ def listener_socket(host: str, port: int) -> str:
 
 def daemon_socket(config: Config, subsystem: str) -> tuple[str, int]:
     """The local socket of one of this installation's daemons, and the uid that it belongs to."""
-    folder = os.stat(config.require("LOCK"))
+    folder = _status(config.require("LOCK"))
     return f"\0kuntur/{folder.st_dev:x}.{folder.st_ino:x}/{subsystem.lower()}", folder.st_uid
+
+
+@privileged("lock")
+def _status(folder: str) -> os.stat_result:
+    return os.stat(folder)
 
 
 def socket_at(config: Config, address: str) -> str:

@@ -13,7 +13,7 @@ from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
 from kuntur.starter.accounts import Account
 from kuntur.starter.isolation import landlock, namespaces, slot_uids
-from kuntur.starter.isolation.libc import call
+from kuntur.starter.isolation.libc import call, forbid_new_privileges
 from kuntur.starter.isolation.namespaces import Namespaces, View, open_path
 from kuntur.starter.isolation.places import SHARED_MEMORY, folder_around, read_places
 from kuntur.starter.messages import Isolation
@@ -23,7 +23,7 @@ from kuntur.wire.confined import mark_as_confined
 
 OWN_FOLDER = "_condor_private"  # in the scratch folder, so that it counts towards the job's disk
 
-_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
+_PR_SET_DUMPABLE = 4
 _WRITABLE_UNDER_LANDLOCK = ("/dev", "/proc", "/sys")
 _WRITTEN = ("Out", "Err", "SetupOut", "SetupErr", "CleanupOut", "CleanupErr")
 
@@ -121,7 +121,7 @@ class Isolator:
     def _confine(self, run: Run, rules: dict[str, bool] | None) -> None:
         """The job has the starter's uid. It may neither look into it nor pass for the pool's owner."""
         call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
-        call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        forbid_new_privileges()
         mark_as_confined()
         # A schedd with no key is reached through its abstract socket only.
         landlock.restrict(rules, abstract_sockets=bool(run.launch.schedd_fingerprint))

@@ -6,6 +6,7 @@ import ctypes
 import os
 
 _libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_NO_NEW_PRIVS = 38
 
 
 def call(function: str, *arguments: int | bytes | None, about: str = "") -> int:
@@ -16,3 +17,8 @@ def call(function: str, *arguments: int | bytes | None, about: str = "") -> int:
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number), about or function)
     return result
+
+
+def forbid_new_privileges() -> None:
+    """From now on, no setuid program gives this thread or its descendants any."""
+    call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

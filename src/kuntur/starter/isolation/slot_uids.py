@@ -21,7 +21,7 @@ from kuntur.starter.scratch import remove_tree
 # Above SSSD's mapped ids, subordinate ids and systemd's ranges for containers, and below 2**31.
 _PREFERRED = range(2_100_000_000, 2_116_000_000)
 # For a container that has only 65,536. It lies between two of systemd's ranges.
-_FEW = range(60_706, 61_184)
+_FEW = range(60_707, 61_184)
 _TRIES = 4096
 _IPC_RMID = 0
 _IPC_REMOVALS = {"shm": ("shmctl", (_IPC_RMID, None)), "msg": ("msgctl", (_IPC_RMID, None))} | {

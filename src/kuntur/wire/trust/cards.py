@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import os
 import stat
+from contextlib import suppress
 
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 from kuntur.wire.trust.files import read_secret, write_secret
 
 
-def leave_card(socket_name: str, fingerprint: str, secret: str) -> str:
+@privileged("card")
+def leave_card(socket_name: str, fingerprint: str, secret: str) -> None:
     path = _path(socket_name)
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     if not _is_private(os.path.dirname(path)):
@@ -23,9 +26,15 @@ def leave_card(socket_name: str, fingerprint: str, secret: str) -> str:
             remedy="Remove it.",
         )
     write_secret(path, f"{fingerprint} {secret}\n".encode())
-    return path
 
 
+@privileged("card")
+def remove_card(socket_name: str) -> None:
+    with suppress(OSError):
+        os.unlink(_path(socket_name))
+
+
+@privileged("card")
 def read_card(socket_name: str) -> tuple[str, str] | None:
     """The listener's fingerprint and secret."""
     try:

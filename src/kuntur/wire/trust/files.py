@@ -6,6 +6,7 @@ import os
 
 from kuntur.durable import sync_folder
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ def keys_folder(config: Config) -> str:
     return os.path.join(config.require("SPOOL"), "keys")
 
 
+@privileged("read")
 def read_secret(path: str) -> bytes | None:
     """None if there is no such file."""
     try:
@@ -33,6 +35,7 @@ def read_secret(path: str) -> bytes | None:
         raise KunturError(f"cannot read it: {error.strerror}", file=path) from error
 
 
+@privileged("write")
 def write_secret(path: str, data: bytes, *, replace: bool = True) -> None:
     """Whole or not at all, and durably. Without `replace`, a file that is already there wins."""
     folder = os.path.dirname(os.path.abspath(path))

@@ -14,13 +14,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from kuntur.errors import KunturError
+from kuntur.privileged import starting_uid
 from kuntur.wire.access import Caller, Denied, anonymous
 from kuntur.wire.address import is_loopback, split_address
 from kuntur.wire.connector import ask_collector
 from kuntur.wire.messages.base import Request
 from kuntur.wire.operations import Level
 from kuntur.wire.trust.bulletin import Subscription
-from kuntur.wire.trust.cards import leave_card
+from kuntur.wire.trust.cards import leave_card, remove_card
 from kuntur.wire.trust.files import keys_folder, read_secret, write_secret
 from kuntur.wire.trust.requests import InviteRequest, JoinRequest, RevokeRequest, TokenRequest, VouchRequest
 
@@ -45,7 +46,6 @@ class Keeper:
         self._context_made = 0.0
         self._renewing = asyncio.Lock()
         self._card_names: set[str] = set()
-        self._cards: list[str] = []
         self._card_secret = os.urandom(24).hex()
         if self._is_collector:
             server.operation("authority", Request, self._authority)
@@ -77,9 +77,8 @@ class Keeper:
 
     def close(self) -> None:
         self._subscription.close()
-        for path in self._cards:
-            with suppress(OSError):
-                os.unlink(path)
+        for name in self._card_names:
+            remove_card(name)
 
     async def context(self) -> ssl.SSLContext:
         async with self._renewing:
@@ -92,8 +91,8 @@ class Keeper:
         if not authorization:
             return anonymous(host)
         text = authorization.removeprefix("Bearer ")
-        if self._cards and text.isascii() and hmac.compare_digest(text, self._card_secret):
-            return self._server.access.local_caller(os.getuid())
+        if self._card_names and text.isascii() and hmac.compare_digest(text, self._card_secret):
+            return self._server.access.local_caller(starting_uid())
         from kuntur.wire.trust import tokens
 
         authority, revoked, now = await self.standards()
@@ -118,7 +117,8 @@ class Keeper:
         else:
             key = schedd_key(self._folder)
             context, fingerprint = schedd_context(key), key_fingerprint(key)
-        self._cards = [leave_card(name, fingerprint, self._card_secret) for name in self._card_names]
+        for name in self._card_names:
+            leave_card(name, fingerprint, self._card_secret)
         self._context, self._context_made = context, time.time()
 
     def _load_office(self) -> Office:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import msgspec
 
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 from kuntur.wire.trust.files import make_private_folder, read_secret, write_secret
 
 FORMAT = 1
@@ -83,11 +84,16 @@ def read_ledger(folder: str) -> Ledger:
     return ledger
 
 
+@privileged("keys", opens=True)
+def _open_lock(folder: str) -> int:
+    make_private_folder(folder)
+    return os.open(os.path.join(folder, "ledger.lock"), os.O_CREAT | os.O_RDWR, 0o600)
+
+
 @contextmanager
 def changing_ledger(folder: str) -> Iterator[Ledger]:
     """Under a lock, since condor_token_create writes it too. If the block fails, nothing changes."""
-    make_private_folder(folder)
-    lock = os.open(os.path.join(folder, "ledger.lock"), os.O_CREAT | os.O_RDWR, 0o600)
+    lock = _open_lock(folder)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         ledger = read_ledger(folder)

@@ -9,6 +9,7 @@ import time
 
 from kuntur.config.detected import user_home
 from kuntur.errors import KunturError
+from kuntur.privileged import privileged
 from kuntur.textfile import decode
 from kuntur.wire.trust.files import read_secret
 
@@ -89,6 +90,7 @@ def hold(folder: str, tokens: list[Token]) -> None:
     _held[folder] = tokens
 
 
+@privileged("tokens")
 def usable_tokens(folder: str) -> list[Token]:
     """For each pool, the newest token, and one that has not expired if there is any."""
     if folder in _held:
