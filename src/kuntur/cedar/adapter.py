@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from kuntur import privileged
 from kuntur.cedar import actions, collector, commands, idtokens, queries, sandboxes, transaction
 from kuntur.cedar.connection import READ_BYTES, Connection
 from kuntur.cedar.handshake import (
@@ -85,7 +86,7 @@ class Adapter:
 
     async def _terms(self, host: str, own_address: tuple[str, int], is_local: bool) -> Terms:
         config = self._server.config
-        has_key = await asyncio.to_thread(os.path.exists, config.require(idtokens.KEY_KNOB))
+        has_key = await asyncio.to_thread(privileged.exists, config.require(idtokens.KEY_KNOB))
         return Terms(
             served=self._commands,
             tickets=self._tickets,

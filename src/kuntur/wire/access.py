@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from kuntur.errors import KunturError
+from kuntur.privileged import starting_uid
 from kuntur.wire.address import LOOPBACK, is_loopback, split_address
 from kuntur.wire.levels import ADVERTISING, GRANTABLE, OF_DAEMONS, included_in, including, spelled
 from kuntur.wire.messages.base import Record
@@ -80,7 +81,7 @@ class Access:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._domain = config.require("UID_DOMAIN")
-        self._as_root = os.getuid() == 0
+        self._as_root = starting_uid() == 0
         self._owners = {0, os.getuid()}
         self._is_personal = config.personal
         self._of_local_users = included_in(
@@ -138,7 +139,8 @@ class Access:
         self.require(caller, OPERATIONS[operation], operation)
         if operation == "link/schedd" and caller.domain.endswith(GUEST_SUFFIX):
             raise Denied(f"the token of {caller} is for flocking only", remedy="See: kuntur invite --submit")
-        if self._as_root and caller.uid is None and operation in ON_JOBS:
+        may_lack_account = caller.uid is None or caller.user == str(caller.uid)  # as a slot's uid does
+        if self._as_root and may_lack_account and operation in ON_JOBS:
             self._check_account(caller, must_exist=operation in SUBMISSIONS)
 
     def admits(self, caller: Caller, operation: str) -> bool:
