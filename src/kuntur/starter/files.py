@@ -20,6 +20,8 @@ from kuntur.transfer.listing import open_file
 REASON_STDERR_BYTES = 400
 NAMES_SHOWN = 5
 NAME_CHARACTERS = 200
+FOLDER_WAIT_SECONDS = (5.0, 3600.0)
+FOLDER_WAIT_SHARE = 0.1  # of the run's time
 
 _FOR_OUTPUT = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY | os.O_NONBLOCK
 _FOR_INPUT = os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK
@@ -149,11 +151,20 @@ def stage_out(run: Run) -> None:
         if run.has_exited:
             _transfer(run, sandbox.evicted)
     else:
+        sandbox.folder_patience = lambda: _folder_patience(run)
         _transfer(run, lambda: sandbox.stage_out(run.succeeded))
         if sandbox.left_behind:
             run.attributes["OutputsLeftBehind"] = quote(_some_of(sandbox.left_behind))
         elif "OutputsLeftBehind" in run.job:
             run.attributes["OutputsLeftBehind"] = "undefined"
+
+
+def _folder_patience(run: Run) -> float:
+    """A hold would throw the run's work away, so the longer it took, the longer its outputs wait."""
+    if run.is_held_or_removed:
+        return 0.0
+    shortest, longest = FOLDER_WAIT_SECONDS
+    return min(max(shortest, run.usage.running_seconds * FOLDER_WAIT_SHARE), longest)
 
 
 def _some_of(names: tuple[str, ...]) -> str:

@@ -6,6 +6,7 @@ import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kuntur.jobs.codes import HoldCode
@@ -74,6 +75,7 @@ class Sandbox:
         self.bytes_in = 0
         self.bytes_out = 0
         self.captures_returned = False
+        self.folder_patience: Callable[[], float] = lambda: 0.0  # see Session.wait_for_folder
         self.left_behind: tuple[str, ...] = ()
         self._job = job
         self._scratch = scratch
@@ -161,7 +163,7 @@ class Sandbox:
     def _deliver(self, files: list[Found]) -> None:
         """Captures go first, shortest foremost, so that they arrive even if another file cannot."""
         for stream in self._streams:
-            stream.finish()
+            self._session.wait_for_folder(stream.finish, self.folder_patience)
             self.bytes_out += stream.offset
         try:
             self._send([*_by_size(self._outputs.captures()), *files])
@@ -190,7 +192,8 @@ class Sandbox:
                 away.append((destination, found.path if os.path.exists(found.path) else NULL))
             self.bytes_out += found.size
         if home:
-            outbound.deliver(self._session, "output", home)
+            deliver = partial(outbound.deliver, self._session, "output", home)
+            self._session.wait_for_folder(deliver, self.folder_patience)
         if away:
             self._urls.store(away)
 

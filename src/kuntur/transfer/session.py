@@ -17,6 +17,10 @@ MAX_DAMAGED_TRIES = 5
 MAX_PAUSE_SECONDS = 2.0
 REFUSAL_SECONDS = 10.0  # a schedd that has just restarted may not know the run yet
 
+FIRST_FOLDER_PAUSE_SECONDS = 0.25
+LONGEST_FOLDER_PAUSE_SECONDS = 30.0
+_FOLDER_TROUBLES = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)
+
 T = TypeVar("T")
 
 
@@ -65,6 +69,20 @@ class Session:
                     raise TransferError(error.cause, errno.EACCES, blame="network", retry=True) from error
             self._watch.sleep(pause)
             pause = min(pause * 2 + 0.05, MAX_PAUSE_SECONDS)
+
+    def wait_for_folder(self, attempt: Callable[[], None], patience: Callable[[], float]) -> None:
+        """Try again, for the seconds that `patience` gives, while the user's folder is closed or full."""
+        pause, failed_at = FIRST_FOLDER_PAUSE_SECONDS, None
+        while True:
+            try:
+                return attempt()
+            except TransferError as error:
+                failed_at = failed_at or time.monotonic()
+                left = failed_at + patience() - time.monotonic()
+                if error.retry or error.errno not in _FOLDER_TROUBLES or left <= 0:
+                    raise
+            self._watch.sleep(min(pause, left))
+            pause = min(2 * pause, LONGEST_FOLDER_PAUSE_SECONDS)
 
     def once(self, attempt: Callable[[], T]) -> T:
         """A request that fails or is aborted loses its connection, which frees the schedd of it at once."""
