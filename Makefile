@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PARALLEL := -n 8 --dist loadgroup --no-loadscope-reorder
 
 # docs/testing.md says what each target does and needs.
-.PHONY: demo test test-pythons test-clock protocol test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
+.PHONY: demo test test-power-cut test-pythons test-clock protocol test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -36,6 +36,10 @@ test-clock: $(VENV)/.installed-dev
 	library=$$(mktemp --suffix=.so) && trap 'rm "$$library"' EXIT && \
 	gcc -shared -fPIC -DOFFSET=$$((400 * 86400)) -o "$$library" tests_slow/hosts/wrong_clock.c && chmod 755 "$$library" && \
 	LD_PRELOAD=$$library TZ=NPT-5:45 LANG=C LC_ALL=C pytest $(PARALLEL)
+
+test-power-cut: $(VENV)/.installed-dev
+	benchmarks/vm install
+	pytest -s tests_slow/power_cut
 
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install

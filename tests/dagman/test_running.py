@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dagman.flows import logged, node_ads, nodes, start, status
 from desk import Status
-from pool import until
+from pool import CLOCK, until
 
 from kuntur.classad import ClassAd
 from kuntur.dagman.replay import replay
@@ -118,7 +118,7 @@ DOT flow.dot UPDATE
         "-insert_env",
         "|ODD=a;$(b)'\"",
     ]
-    flow = start(desk, dag, *flags)
+    flow = start(desk, dag + "".join(f"ENV GET {name}\n" for name in CLOCK), *flags)
     assert status(desk, flow) == 0
     assert desk.lines("seen") == ["mint very large a;$(b)'\" ."]
     assert desk.lines("A.out") + desk.lines("B.out") == ["file", "file late"]

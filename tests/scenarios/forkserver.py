@@ -22,7 +22,7 @@ from importlib import import_module
 enabled = False
 
 # The interpreter reads these as it starts, so each choice of them needs a server of its own.
-READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG")
+READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "FAKETIME")
 DAEMONS = ("schedd", "startd", "collector", "negotiator")
 FOR_A_MASTER = ["kuntur.master.shell", *(f"kuntur.{daemon}.__main__" for daemon in DAEMONS)]
 MAX_REQUEST_BYTES = 1 << 17
@@ -205,7 +205,10 @@ def _become(main, streams, argv, env, cwd):
         os.environ.update(env)
         time.tzset()
         sys.argv = argv
-        status = main()
+        try:
+            status = main()
+        except SystemExit as leaving:
+            status = leaving.code
         sys.stdout.flush()
     except BaseException:
         sys.excepthook(*sys.exc_info())

@@ -6,6 +6,7 @@ import getpass
 import os
 import random
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -22,6 +23,9 @@ T = TypeVar("T")
 _reservations: list[socket.socket] = []
 
 PERSONAL = "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD"
+# What puts this process's clock off, as under `make test-clock`. A job whose time is compared needs it too.
+CLOCK = {name: value for name, value in os.environ.items() if name.startswith(("LD_PRELOAD", "FAKETIME"))}
+DATE = shlex.join(["env", *map("=".join, CLOCK.items()), "date", "+%s"])
 
 # Given to HTCondor alone: where its files are, and its timers turned down as far as they help.
 # The project gets none of this, so it is measured on its own defaults, security included.

@@ -2,6 +2,8 @@
 
 import time
 
+from pool import DATE
+
 from kuntur.classad import parse
 from kuntur.wire.messages.runs import Progress
 
@@ -14,5 +16,5 @@ def test_a_job_with_an_execute_limit_says_when_its_program_has_ended(claim):
 
 def test_a_deferral_that_reads_the_clock_counts_from_the_jobs_arrival(claim):
     earliest = int(time.time()) + 1
-    claim.run("date +%s", DeferralTime=parse("time() + 1"), DeferralWindow=60)
+    claim.run(DATE, DeferralTime=parse("time() + 1"), DeferralWindow=60)
     assert int(claim.lines()[0]) >= earliest

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from pool import DATE
 from starter.machine import Claim, Machine, value
 
 from kuntur.config import Config
@@ -181,7 +182,7 @@ def test_an_execute_folder_that_takes_no_scratch_is_the_machines_fault(tmp_path)
 
 def test_a_deferred_job_waits_and_a_late_one_is_held(claim):
     start = int(time.time()) + 2
-    claim.run("date +%s", DeferralTime=start, DeferralWindow=60)
+    claim.run(DATE, DeferralTime=start, DeferralWindow=60)
     assert int(claim.lines()[0]) >= start
     assert claim.run("true", DeferralTime=start - 600, DeferralWindow=3600).exit_code == 0
     assert claim.run("true", DeferralTime=start - 600).failure.hold_code == HoldCode.MISSED_DEFERRAL

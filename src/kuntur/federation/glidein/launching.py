@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -160,10 +159,12 @@ def _attributes(config: Config, terms: Terms) -> AdText:
 
 
 def _sweep(config: Config, kits: str) -> None:
+    os.utime(kits)
+    now = os.stat(kits).st_mtime  # by the file server's clock, which dates the kits too
     old = []
     for entry in os.scandir(kits):
         with suppress(OSError):
-            if entry.name.endswith(".glidein") and entry.stat().st_mtime < time.time() - KEPT_SECONDS:
+            if entry.name.endswith(".glidein") and entry.stat().st_mtime < now - KEPT_SECONDS:
                 old.append(entry.path)
     if old:
         queued = Schedd(config).jobs(constraint="GlideinSite isnt undefined", projection=["Iwd"])
