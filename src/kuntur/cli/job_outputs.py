@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from kuntur.cli.views.output import printable
 from kuntur.client.schedd import Schedd
+from kuntur.insight import overuse
 from kuntur.insight.ads import job_id
 from kuntur.insight.explanation import left_behind
 
@@ -26,9 +27,13 @@ def await_stopped_jobs(schedd: Schedd, members: str) -> None:
         time.sleep(0.05)
 
 
-def print_left_behind(schedd: Schedd, members: str, ids: Sequence[str] = (), since: int = 0) -> None:
-    """`members` is a constraint. The jobs' `ids`, or a time `since` which they ran, shorten the search."""
-    constraint, wanted = f"{members} && {_LEFT_BEHIND}", ["ClusterId", "ProcId", "OutputsLeftBehind"]
+def remarks(schedd: Schedd, members: str, ids: Sequence[str] = (), since: int = 0) -> list[str]:
+    """On files that were left behind, and on requests that were too small.
+
+    `members` is a constraint. The jobs' `ids`, or a time `since` which they ran, shorten the search.
+    """
+    constraint = f"{members} && ({_LEFT_BEHIND} || {overuse.CONSTRAINT})"
+    wanted = ["OutputsLeftBehind", *overuse.ATTRIBUTES]
     queued = schedd.jobs(ids=ids, constraint=constraint, projection=wanted)
     older = f"EnteredCurrentStatus < {since}" if since else ""
     ended = (
@@ -36,7 +41,7 @@ def print_left_behind(schedd: Schedd, members: str, ids: Sequence[str] = (), sin
         for one in [[each] for each in ids] or [[]]
         for job in schedd.history(ids=one, constraint=constraint, projection=wanted, since=older)
     )
-    jobs = {job_id(job): job for job in chain(queued, ended)}
-    shown = [jobs[key] for key in islice(sorted(jobs), MOST_JOBS_SHOWN)]
-    for line in left_behind(shown, len(jobs) - len(shown)):
-        print(printable(line))
+    jobs = [job for _, job in sorted({job_id(job): job for job in chain(queued, ended)}.items())]
+    losers = [job for job in jobs if job.get_str("OutputsLeftBehind", "")]
+    lines = left_behind(losers[:MOST_JOBS_SHOWN], len(losers[MOST_JOBS_SHOWN:]))
+    return [printable(line) for line in chain(lines, overuse.describe(jobs))]

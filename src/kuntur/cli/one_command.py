@@ -11,6 +11,7 @@ from typing import Self
 from kuntur.classad import quote
 from kuntur.cli import hang_up
 from kuntur.cli.command import warn
+from kuntur.cli.relay import Relay
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.jobs.words import join_arguments
@@ -29,19 +30,19 @@ class OneCommand:
     def __enter__(self) -> Self:
         self._folder = tempfile.mkdtemp(prefix="kuntur-run-")
         self._outputs = {
-            name: (open(os.path.join(self._folder, name), "w+b"), stream)  # noqa: SIM115
+            name: Relay(open(os.path.join(self._folder, name), "w+b"), stream, f"standard {name}")  # noqa: SIM115
             for name, stream in (("output", sys.stdout), ("error", sys.stderr))
         }
         return self
 
     def __exit__(self, *_: object) -> None:
-        for file, _stream in self._outputs.values():
-            file.close()
+        for relay in self._outputs.values():
+            relay.file.close()
         if not hang_up.dropped_output:  # else this is the only copy, and the job's ad says where it is
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def description(self, config: Config, appends: list[str]) -> Description:
-        lines = [f"{name} = {_literal(file.name)}" for name, (file, _) in self._outputs.items()]
+        lines = [f"{name} = {_literal(relay.file.name)}" for name, relay in self._outputs.items()]
         lines += ["should_transfer_files = NO", "transfer_executable = false"]
         lines += [f"executable = {_literal(self._program)}", "queue"]
         appends, warning = with_environment(config, appends, "kuntur run getenv=NAME,PREFIX_* -- COMMAND")
@@ -53,10 +54,9 @@ class OneCommand:
         """Set directly, since a submit file cannot hold some arguments, such as one with a line end."""
         return {"Arguments": quote(join_arguments(self._arguments).replace("$$(", "$$(DOLLARDOLLAR)("))}
 
-    def relay_output(self) -> None:
-        for file, stream in self._outputs.values():
-            shutil.copyfileobj(file, stream.buffer)
-            stream.buffer.flush()
+    def relay_output(self, *, is_last: bool = False) -> None:
+        for relay in self._outputs.values():
+            relay.copy(is_last=is_last)
 
 
 def _literal(path: str) -> str:

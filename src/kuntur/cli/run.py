@@ -15,7 +15,7 @@ from typing import Any
 from kuntur.cli import hang_up, progress
 from kuntur.cli.batch import Batch, describe_failure
 from kuntur.cli.command import Arguments, warn
-from kuntur.cli.job_outputs import await_stopped_jobs, print_left_behind
+from kuntur.cli.job_outputs import await_stopped_jobs, remarks
 from kuntur.cli.local_pool import LocalPool
 from kuntur.cli.one_command import OneCommand
 from kuntur.cli.submission import submit
@@ -95,7 +95,8 @@ def _run_file(config: Config, description: Description) -> int:
         with progress.for_output() as display:
             batch.follow(display)
         await_stopped_jobs(Schedd(config), batch.members)
-        print_left_behind(Schedd(config), batch.members, ids=batch.ids)
+        for line in remarks(Schedd(config), batch.members, ids=batch.ids):
+            print(line)
         if (result := batch.result()).is_success:
             print(f"{batch.total} job(s) succeeded in {time.monotonic() - began:.1f} s.")
             return 0
@@ -133,7 +134,8 @@ def _run_dag(config: Config, file: str, appends: list[str], arguments: Arguments
                 batch.follow(display)
             assert isinstance(batch, DagBatch)
             await_stopped_jobs(Schedd(config), batch.members)
-            print_left_behind(Schedd(config), batch.members, since=batch.ad().get_int("QDate", 0))
+            for line in remarks(Schedd(config), batch.members, since=batch.ad().get_int("QDate", 0)):
+                print(line)
             state = state_of(ad := batch.ad())
             # A FINAL node that tidies up gives the status 0 to a DAG with work left undone.
             if state == "succeeded" and not ad.get_str("DAG_RescueFile", ""):
@@ -153,6 +155,9 @@ def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int
         description = command.description(config, appends)
         with _borrowed_pool(config) as visit, visit.batch(description, command.attributes()) as batch:
             batch.follow(progress.Quiet(), command.relay_output)
+            command.relay_output(is_last=True)
+            for line in remarks(Schedd(config), batch.members, ids=batch.ids):
+                print(line, file=sys.stderr)
             if (result := batch.result()).is_success:
                 return 0
             if not (failures := batch.failures(result)):

@@ -54,6 +54,7 @@ class Peer:
     classes: dict[int, ClassDemand] = field(default_factory=dict)
     significant_version: int = 0
     flocks: bool = False
+    local_use: dict[str, float] | None = None
     watching: set[str] = field(default_factory=set)
     orders: set[int] = field(default_factory=set)
     displaced: str = ""  # the incarnation that had this name until this one came
@@ -96,6 +97,8 @@ class Peer:
         if demand.snapshot:
             self.classes.clear()
         self.significant_version, self.flocks = demand.significant_version, demand.flocks
+        if demand.local_use is not None:
+            self.local_use = demand.local_use
         for change in demand.classes:
             earlier = self.classes.pop(change.class_id, None)
             if change.idle <= 0:
@@ -108,7 +111,9 @@ class Peer:
             raise KunturError(f"it has over {MAX_CLASSES} classes of idle jobs")
 
     def whole_demand(self) -> Demand:
-        return Demand(list(self.classes.values()), [], True, self.significant_version, self.flocks)
+        return Demand(
+            list(self.classes.values()), [], True, self.significant_version, self.flocks, self.local_use
+        )
 
 
 def _literal_string(ad: ClassAd, name: str) -> str:

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from kuntur.classad import ClassAd
 from kuntur.eventlog.events import LOG_PROBLEM
+from kuntur.insight import overuse
 from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.insight.matching import Matcher
 from kuntur.insight.mismatch import MOST_LISTED, count, explain_refusal, explain_rejection
-from kuntur.jobs.codes import HoldCode, Status, Universe
+from kuntur.jobs.codes import OUT_OF_SUBCODE, HoldCode, Status, Universe
 from kuntur.jobs.states import has_failed
 
 STDERR_LINES = 5
 STDERR_LINE_LENGTH = 300
-_DISK_SUBCODE = 104
 _START_NOW = "DeferralTime 'time()' DeferralWindow 600"  # its Requirements need both to be defined
 _PHASES = {
     "stage-in": "while its input was fetched",
@@ -51,6 +51,7 @@ class Situation(NamedTuple):
     priority_to_lead: int = 1  # a JobPrio above theirs
     stderr: str = ""
     unreachable: str = ""  # why the collector or the negotiator could not be asked
+    local_jobs: Sequence[ClassAd] = ()  # those of its universe that run on the access point
 
 
 def explain(job: ClassAd, situation: Situation) -> list[str]:
@@ -62,6 +63,8 @@ def explain(job: ClassAd, situation: Situation) -> list[str]:
         Status.COMPLETED: _completed,
     }
     lines = list(explainers.get(job.get_int("JobStatus", 0), _running)(name, job, situation))
+    if job.get_int("JobStatus") in (Status.RUNNING, Status.COMPLETED):  # otherwise the reason has said it
+        lines += overuse.describe([job])
     if problem := job.get_str(LOG_PROBLEM, ""):
         lines += [
             f"{problem} Its events wait, and it stays in the queue until they are written.",
@@ -115,7 +118,7 @@ def _idle(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         if not by_cron:
             yield f"To start it now: condor_qedit {name} {_START_NOW}"
     elif not needs_a_slot(job):
-        yield from _without_a_slot(name, job)
+        yield from _without_a_slot(name, job, situation)
     elif not situation.slots:
         yield situation.unreachable or "The pool has no machines."
         yield "To see which daemons are up: kuntur status"
@@ -138,7 +141,7 @@ def _earlier_runs(job: ClassAd, starts: int, situation: Situation) -> Iterator[s
     yield from _failure(job, situation)
 
 
-def _without_a_slot(name: str, job: ClassAd) -> Iterator[str]:
+def _without_a_slot(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
     universe = job.get_int("JobUniverse", 0)
     if universe == Universe.GRID:
         yield f"It waits for {job.get_str('GridResource', 'its grid resource')}, not for this pool."
@@ -146,7 +149,21 @@ def _without_a_slot(name: str, job: ClassAd) -> Iterator[str]:
     else:
         knob = f"START_{Universe(universe).name}_UNIVERSE"
         yield f"It runs on the access point, as soon as {knob} and its own Requirements are true there."
+        if situation.local_jobs:
+            yield from _local_turn(job, Universe(universe), situation.local_jobs)
         yield f"To see that limit: condor_config_val {knob}"
+
+
+def _local_turn(job: ClassAd, universe: Universe, running: Sequence[ClassAd]) -> Iterator[str]:
+    own = sum(each.get_str("Owner") == job.get_str("Owner") for each in running)
+    knobs = ["LOCAL_UNIVERSE_CPUS", *["MAX_LOCAL_JOBS_PER_OWNER"] * (universe is Universe.LOCAL)]
+    if own:
+        yield (
+            f"It also waits for its turn: the access point's cores are shared by "
+            f"{count(len(running), f'running {universe.name.lower()} universe job')}, {own:,} of them its "
+            "owner's. It starts when one ends, or has used no CPU for half a minute, within "
+            f"{' and '.join(knobs)}. To use the pool's machines instead, submit it with universe = vanilla."
+        )
 
 
 def _waiting(name: str, job: ClassAd, matcher: Matcher, situation: Situation) -> Iterator[str]:
@@ -208,7 +225,7 @@ def _running(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         yield f"It has its slot, but the program is deferred for another {span(start - situation.now)}."
     else:
         used, asked = job.get_int("MemoryUsage", None), job.get_int("RequestMemory", None)
-        if used is not None and asked is not None:
+        if used is not None and asked is not None and used <= asked:
             yield f"It has used {used:,} MiB of memory, and asked for {asked:,}."
         yield f"To follow its output: condor_tail -f {name}"
 
@@ -224,6 +241,8 @@ def _held(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
         yield "There is no need to release it."
     elif code == HoldCode.SPOOLING_INPUT:
         yield f"It is released when condor_submit has sent its files. If that was cut short: condor_rm {name}"
+    elif code == HoldCode.OUT_OF_RESOURCES and release in reason:
+        return  # the schedd knew the machines' sizes, and has given the remedy
     else:
         yield from _failure(job, situation, told=reason)
         edit = _edit_for_hold(job, code)
@@ -236,7 +255,7 @@ def _held(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
 
 def _edit_for_hold(job: ClassAd, code: int) -> str:
     if code == HoldCode.OUT_OF_RESOURCES:
-        resource = "Disk" if job.get_int("HoldReasonSubCode", 0) == _DISK_SUBCODE else "Memory"
+        resource = "Disk" if job.get_int("HoldReasonSubCode", 0) == OUT_OF_SUBCODE["Disk"] else "Memory"
         # It was stopped on the way up, so what it had reached is too little.
         reached = max(job.get_int(f"Request{resource}", 1), job.get_int(f"{resource}Usage", 0))
         return f"Request{resource} {2 * reached}"

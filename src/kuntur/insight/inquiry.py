@@ -132,6 +132,10 @@ class Inquiry:
                 situation = situation._replace(standing=self._standing(collector, job))
             except KunturError as error:
                 situation = situation._replace(unreachable=f"No match can be made: {error.cause}.")
+        elif job.get_int("JobStatus") == Status.IDLE:
+            alike = f"JobStatus == {Status.RUNNING:d} && JobUniverse == {job.get_int('JobUniverse', 0)}"
+            running = self._schedd.jobs(constraint=alike, projection=["Owner"])
+            situation = situation._replace(local_jobs=list(running))
         return explain(job, situation) + prospects
 
     def _priorities_ahead(self, job: ClassAd) -> list[int]:

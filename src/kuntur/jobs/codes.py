@@ -64,6 +64,9 @@ class HoldCode(IntEnum):
     EXECUTION_TOO_LONG = 47, "The program outlasted allowed_execute_duration."
 
 
+OUT_OF_SUBCODE = {"Memory": 102, "Disk": 104}  # of OUT_OF_RESOURCES
+
+
 def reference() -> str:
     rows = "".join(f"| {code.value} | {code.help} |\n" for code in HoldCode)
     return f"# Hold codes\n\nThe values of `HoldReasonCode`.\n\n| Code | Meaning |\n|---|---|\n{rows}"

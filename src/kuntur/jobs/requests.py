@@ -28,6 +28,12 @@ def is_stated(job: ClassAd, request: str) -> bool:
     return text != implicit
 
 
+def is_raised(job: ClassAd, resource: str) -> bool:
+    """Whether its request for Memory or Disk is one that the schedd gave it, after it was stopped."""
+    raised = job.text(f"RaisedRequest{resource}")
+    return raised is not None and raised == job.text(f"Request{resource}")
+
+
 def mark_at_submission(request: str, text: str, *, stated: bool) -> AdText:
     """What a new job's ad needs beside the request. That is nothing where the value itself tells."""
     if request not in _USUAL_DEFAULTS or stated != _is_usual_default(request, text):

@@ -11,6 +11,7 @@ from math import ceil, isfinite
 from kuntur.classad import ClassAd, is_true
 
 STANDARD = ("Cpus", "Memory", "Disk")  # in cores, MiB and KiB
+BORROWABLE: tuple[str, ...] = ("Memory", "Disk")
 
 
 class Share:
@@ -87,6 +88,19 @@ def restore(slot: ClassAd, share: Share) -> None:
         free = {*slot.get_str(f"Free{name}", "").split(","), *units}
         every = slot.get_str(f"Assigned{name}", "").split(",")
         set_free_units(slot, name, [unit for unit in every if unit and unit in free])
+
+
+def restore_borrowed(slot: ClassAd, leaving: list[ClassAd]) -> None:
+    """Give back to a partitionable slot's ad what it has lent to the jobs of these slots."""
+    for name in BORROWABLE:
+        if lent := slot.get_int(f"Lent{name}", 0):
+            returned = min(lent, sum(each.get_int(f"Borrowed{name}", 0) for each in leaving))
+            slot.set(name, slot.get_int(name, 0) + returned)
+
+
+def size_text(resource: str, amount: int) -> str:
+    """An amount of Memory or Disk, for people."""
+    return f"{amount if resource == 'Memory' else -(-amount // 1024):,} MiB"
 
 
 def set_free_units(slot: ClassAd, resource: str, units: list[str]) -> None:

@@ -18,6 +18,7 @@ from kuntur.negotiator.limits import Limits
 from kuntur.negotiator.line import place_in_line
 from kuntur.negotiator.market import Market
 from kuntur.negotiator.matching import Pass
+from kuntur.negotiator.oversized import too_large
 from kuntur.negotiator.policy import Policy
 from kuntur.negotiator.preemption import Preemption
 from kuntur.negotiator.turnover import Turnover
@@ -229,7 +230,7 @@ class NegotiatorCore:
         if Turnover(market, self.holds, now).run(front):
             self._review_at = now.steady + REVIEW_SECONDS
         policy = market.policy
-        has_grounds = policy.preemption_requirements or market.slots.ranking
+        has_grounds = policy.preemption_requirements or market.slots.ranking or market.slots.lending
         if policy.preempts and has_grounds and now.steady >= market.complete_at:
             Preemption(market, self.holds, now).run(front)
 
@@ -245,6 +246,15 @@ class NegotiatorCore:
                 if left != schedd.overflow:
                     schedd.overflow = left
                     market.effects.append(Overflow(schedd.name, left))
+            else:
+                found = {
+                    number: finding
+                    for number, jobs in schedd.classes.items()
+                    if jobs.raised and (finding := too_large(market, jobs))
+                }
+                if found and found != schedd.too_large:
+                    market.effects.append(Overflow(schedd.name, too_large=found))
+                schedd.too_large = found
 
     def _tidy(self, now: Now) -> None:
         self._tidied_at = now.steady

@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING
 
 from kuntur.classad import UNDEFINED, AdText, ClassAd, references, unparse
 from kuntur.daemon.clock import Now
+from kuntur.jobs.requests import is_raised, is_stated
+from kuntur.jobs.resources import BORROWABLE
 from kuntur.negotiator.finder import Finder
 from kuntur.negotiator.ledger import Ledger, Submitter
 from kuntur.negotiator.limits import parse_limits
 from kuntur.negotiator.reads import job_for_matching
-from kuntur.wire.messages.pool import ClassDemand, Demand
+from kuntur.negotiator.slots import MAX_WEIGHT
+from kuntur.wire.messages.pool import ClassDemand, Demand, TooLarge
 
 if TYPE_CHECKING:
     from kuntur.negotiator.offers import Placement
@@ -29,6 +32,8 @@ class Schedd:
     significant_version: int = 0
     flocks: bool = False
     overflow: dict[int, int] | None = None  # as it was last told
+    too_large: dict[int, TooLarge] = field(default_factory=dict)  # likewise
+    local_use: dict[Submitter, float] = field(default_factory=dict)
     heard_at: float = 0.0
     silent_until: float = 0.0
     unreached_by: set[str] = field(default_factory=set)  # startds whose last claim did not get through
@@ -62,6 +67,9 @@ class JobClass:
         self.cores = max(cores, 1.0) if isfinite(cores) else 1.0
         self.failed_on = _failed_on(ad)
         self.shape = _shape(ad)
+        self.raised = [name for name in BORROWABLE if is_raised(ad, name)]
+        # A job that was stopped itself takes nothing back, or a sweep's jobs would stop each other in turn.
+        self.takes_back = [name for name in BORROWABLE if _asks_for(ad, name) and name not in self.raised]
 
     @property
     def wanted(self) -> int:
@@ -87,17 +95,29 @@ class Demands:
         schedd.heard_at, schedd.silent_until = now.steady, 0.0
         schedd.flocks, changes = demand.flocks, demand.classes
         if demand.snapshot:
-            schedd.overflow = None
+            schedd.overflow, schedd.too_large = None, {}
             gone = schedd.classes.keys() - {change.class_id for change in changes}
             changes = [*(ClassDemand(number, 0) for number in sorted(gone)), *changes]
         touched: dict[Submitter, None] = {}
         for change in changes:
             self._change(schedd, change, touched, now)
         self._sort(touched)
+        if demand.local_use is not None:
+            self._charge(schedd, demand.local_use, now)
 
     def forget(self, name: str, now: Now) -> None:
-        self.apply(name, Demand(snapshot=True), now)
+        self.apply(name, Demand(snapshot=True, local_use={}), now)
         del self.schedds[name]
+
+    def _charge(self, schedd: Schedd, use: dict[str, float], now: Now) -> None:
+        """Cores of an access point count towards priority. They are no part of the pool, or of a quota."""
+        for submitter, cores in schedd.local_use.items():
+            self._ledger.add_use(submitter, -1, cores, now)
+        schedd.local_use = {
+            self._ledger.submitter(name, now): cores for name, cores in use.items() if 0 < cores < MAX_WEIGHT
+        }
+        for submitter, cores in schedd.local_use.items():
+            self._ledger.add_use(submitter, +1, cores, now)
 
     def _change(self, schedd: Schedd, change: ClassDemand, touched: dict[Submitter, None], now: Now) -> None:
         jobs = schedd.classes.get(change.class_id)
@@ -125,6 +145,12 @@ class Demands:
                 self.waiting[submitter] = None
             else:
                 self.waiting.pop(submitter, None)
+
+
+def _asks_for(job: ClassAd, resource: str) -> bool:
+    if resource == "Memory":
+        return is_stated(job, "RequestMemory")
+    return (job.text("RequestDisk") or "").isdecimal()  # the default is an expression
 
 
 def _failed_on(job: ClassAd) -> tuple[str, ...]:

@@ -40,9 +40,13 @@ class Obstacle(NamedTuple):
 def explain(market: Market, holds: Holds, request: Explain, now: Now) -> dict[str, object]:
     shares, pool = due_shares(market, now), market.slots.weight
     line = sorted(market.demands.waiting, key=place_in_line)
-    submitter = market.ledger.submitters.get(request.submitter)
+    # The schedd decides whom a job is charged to, so its class knows better than the caller.
+    schedd = market.demands.schedds.get(request.schedd)
+    jobs = _class_of(list(schedd.classes.values()), request) if schedd and request.ad else None
+    name = jobs.submitter.name if jobs else request.submitter
+    submitter = market.ledger.submitters.get(name)
     priority, use, share, place, group = (
-        LEAST_PRIORITY * market.policy.factor_of(request.submitter),
+        LEAST_PRIORITY * market.policy.factor_of(name),
         0.0,
         0.0,
         None,
@@ -55,11 +59,11 @@ def explain(market: Market, holds: Holds, request: Explain, now: Now) -> dict[st
         place = line.index(submitter) + 1 if submitter.classes else None
         if its_group := submitter.group:
             group = {"name": its_group.name, "quota": its_group.quota, "use": its_group.load}
-        if jobs := _class_of(submitter, request):
+        if jobs := jobs or _class_of(submitter.classes, request):
             obstacles += _obstacles(market, holds, jobs, share, now)
     standing = f"is number {place} of {len(line)} in line" if place else "has no jobs waiting"
     return {
-        "submitter": request.submitter,
+        "submitter": name,
         "priority": priority,
         "share": share,
         "use": use,
@@ -68,13 +72,13 @@ def explain(market: Market, holds: Holds, request: Explain, now: Now) -> dict[st
         "waiting": len(line),
         "group": group,
         "obstacles": [obstacle._asdict() for obstacle in obstacles],
-        "summary": f"{request.submitter} uses {_amount(use)} of the pool's {_amount(pool)} cores, "
+        "summary": f"{name} uses {_amount(use)} of the pool's {_amount(pool)} cores, "
         f"is due {_amount(share)} at priority {priority:.2f}, and {standing}.",
     }
 
 
-def _class_of(submitter: Submitter, request: Explain) -> JobClass | None:
-    classes = [jobs for jobs in submitter.classes if request.schedd in ("", jobs.schedd.name)]
+def _class_of(classes: list[JobClass], request: Explain) -> JobClass | None:
+    classes = [jobs for jobs in classes if request.schedd in ("", jobs.schedd.name)]
     if named := [jobs for jobs in classes if jobs.order[1:] == request.job]:
         return named[0]
     if request.ad is None:

@@ -1,4 +1,6 @@
-"""Evicting running jobs: for one that the machine ranks higher, or for a submitter who is owed the slot."""
+"""Evicting running jobs: for one that the machine ranks higher, for a submitter who is owed the slot, or
+for a job that asks for the room that they have borrowed.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +10,7 @@ from math import isnan
 
 from kuntur.classad import ClassAd, is_true
 from kuntur.daemon.clock import Now
-from kuntur.jobs.resources import Share, carve, restore, share_of, subtract
+from kuntur.jobs.resources import Share, carve, restore, restore_borrowed, share_of, subtract
 from kuntur.negotiator.demand import JobClass
 from kuntur.negotiator.effects import Log
 from kuntur.negotiator.finder import Verdict, judge
@@ -71,9 +73,10 @@ class Preemption:
         by_priority = self._policy.preemption_requirements is not None
 
         def every() -> Iterable[Slot]:
-            return (room.slot for room in slots.whole.rooms.values()) if by_priority else slots.ranking
+            return (room.slot for room in slots.whole.rooms.values()) if by_priority else some
 
-        total = len(slots.whole.rooms) if by_priority else len(slots.ranking)
+        some = slots.ranking | slots.lending if jobs.takes_back else slots.ranking
+        total = len(slots.whole.rooms) if by_priority else len(some)
         start = jobs.preemption_offset % total if total else 0
         jobs.preemption_offset = start + SLOTS_A_CLASS if total > SLOTS_A_CLASS else 0
         return list(islice(chain(every(), every()), start, start + min(total, SLOTS_A_CLASS)))
@@ -90,10 +93,36 @@ class Preemption:
         placement = (
             self._choose_victims(jobs, slot, sorted(costs, key=costs.__getitem__), costs) if costs else None
         )
+        if placement is None and not (hold and hold.jobs is not jobs):
+            placement = self._take_back(jobs, slot, verdict)
+            costs = dict.fromkeys(slot.claims, (False, 0.0, 0.0))
         if placement is None or not self._market.admits(jobs, placement, self._now):
             return None
         worst = max(costs[victim] for victim in placement.victims)
         return (verdict.ranks, worst[:2], len(placement.victims), worst[2]), placement
+
+    def _take_back(self, jobs: JobClass, slot: Slot, verdict: Verdict) -> Placement | None:
+        """Only for a job that would fit if nothing were borrowed. Those furthest over their requests go."""
+        if not jobs.takes_back or slot not in self._market.slots.lending or slot.offered:
+            return None
+        whole = slot.ad.copy()
+        restore_borrowed(whole, [claim.ad for claim in slot.claims])
+        wanted = carve(jobs.ad, whole)
+        short = [
+            name for name in jobs.takes_back if wanted and wanted.amounts[name] > slot.ad.get_int(name, 0)
+        ]
+        if not short or self._place(jobs, slot, []):
+            return None
+        loans = {
+            claim: loan
+            for claim in slot.claims
+            if any(loan := [claim.ad.get_int(f"Borrowed{name}", 0) for name in short])
+            and _may_evict(claim, verdict)
+            and not _is_of_cluster(claim, jobs)
+        }
+        victims = sorted(loans, key=loans.__getitem__, reverse=True)
+        placements = (self._place(jobs, slot, victims[: count + 1]) for count in range(len(victims)))
+        return next(filter(None, placements), None)
 
     def _choose_victims(
         self, jobs: JobClass, slot: Slot, candidates: list[Claim], costs: dict[Claim, Cost]
@@ -121,6 +150,7 @@ class Preemption:
                 subtract(ad, offered)
             for share in freed:
                 restore(ad, share)
+            restore_borrowed(ad, [victim.ad for victim in victims])
         verdict = judge(jobs.ad, slot_for_matching(ad, self._policy))
         needed = carve(jobs.ad, ad) if verdict else None
         if verdict is None or needed is None:
@@ -129,10 +159,9 @@ class Preemption:
 
     def _cost(self, jobs: JobClass, claim: Claim, verdict: Verdict) -> Cost | None:
         """None if the claim may not be preempted for this class."""
-        current_rank = claim.ad.get_float("CurrentRank", 0.0)
-        if claim.successor or claim.evicting or verdict.machine_rank < current_rank:
+        if not _may_evict(claim, verdict):
             return None
-        by_priority = not verdict.machine_rank > current_rank
+        by_priority = not verdict.machine_rank > claim.ad.get_float("CurrentRank", 0.0)
         requirements, ranking = self._policy.preemption_requirements, self._policy.preemption_rank
         if by_priority and (requirements is None or not _is_owed(jobs.submitter, claim)):
             return None
@@ -143,6 +172,18 @@ class Preemption:
         value = ranking.evaluate(occupant, newcomer) if ranking else 0
         preference = float(value) if isinstance(value, int | float) and not isnan(value) else 0.0
         return by_priority, -preference, -claim.ad.get_float("JobStart", 0.0)
+
+
+def _may_evict(claim: Claim, verdict: Verdict) -> bool:
+    return not (
+        claim.successor or claim.evicting or verdict.machine_rank < claim.ad.get_float("CurrentRank", 0.0)
+    )
+
+
+def _is_of_cluster(claim: Claim, jobs: JobClass) -> bool:
+    """A job gains nothing by stopping its like, since it would borrow as much."""
+    cluster = claim.ad.get_str("JobId", "").partition(".")[0]
+    return cluster == str(jobs.order[1]) and claim.ad.get_str("RemoteScheddName") == jobs.schedd.name
 
 
 def _is_owed(submitter: Submitter, claim: Claim) -> bool:

@@ -79,15 +79,21 @@ class SignificantNames:
         self._policy = policy
         self._keys: tuple[Key, ...] = ()
         self._seen: set[Signature] = set()
+        self._groups = [rule.name for rule in policy.groups.values()]
+        self._number()
 
     def message(self) -> Significant:
-        return Significant(self.version, sorted(self.names))
+        return Significant(self.version, sorted(self.names), self._groups)
 
     def add(self, names: set[str]) -> None:
         if not names <= self.names and len(self.names) < MAX_SIGNIFICANT_NAMES:
             self.names |= names
-            # The same names give the same version, so a new negotiator takes the classes as they are.
-            self.version = 1 + zlib.crc32(" ".join(sorted(self.names)).encode())
+            self._number()
+
+    def _number(self) -> None:
+        """The same names give the same version, so a new negotiator takes the classes as they are."""
+        text = " ".join(sorted(self.names) + self._groups)
+        self.version = 1 + zlib.crc32(text.encode()) if text else 0
 
     def note_slot(self, slot: ClassAd) -> None:
         if tuple(map(slot.own.get, self._keys)) in self._seen:

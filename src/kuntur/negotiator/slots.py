@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from kuntur.classad import AdText, ClassAd, is_true, references
 from kuntur.daemon.clock import Now
-from kuntur.jobs.resources import STANDARD, Share, resource_names, set_free_units, subtract
+from kuntur.jobs.resources import BORROWABLE, STANDARD, Share, resource_names, set_free_units, subtract
 from kuntur.negotiator.index import Room, SlotIndex
 from kuntur.negotiator.ledger import Ledger, Submitter
 from kuntur.negotiator.limits import Limits, parse_limits
@@ -93,6 +93,7 @@ class Slots:
         self.whole = SlotIndex(policy, significant)  # every slot at its full size, busy or not
         self.weight = 0.0
         self.ranking: dict[Slot, None] = {}  # those whose Rank prefers some jobs to others
+        self.lending: dict[Slot, None] = {}  # those with room that jobs have borrowed
         self.volatile: dict[Slot, None] = {}  # those for which the slot constraint may change with time
         self.changed_holds: dict[Slot, None] = {}
 
@@ -155,6 +156,7 @@ class Slots:
         old, new = self.whole.rooms.get(slot.name), Room.of(slot, whole) if slot.allowed else None
         self.whole.put(slot.name, new, _has_grown(old, new) or _has_grown(new, old))
         _include(self.ranking, slot, (rank := ad.lookup("Rank")) is not None and rank.literal is None)
+        _include(self.lending, slot, any(ad.get_int(f"Lent{name}", 0) > 0 for name in BORROWABLE))
         if constraint:
             _include(self.volatile, slot, references(ClassAd({"_": constraint.text}, ad), "_").volatile)
 
@@ -202,6 +204,7 @@ class Slots:
         slot.allowed, slot.weight = False, 0.0
         self.whole.put(slot.name, None)
         self.ranking.pop(slot, None)
+        self.lending.pop(slot, None)
         self.volatile.pop(slot, None)
         self.refresh(slot)
         slot.gone = True

@@ -13,6 +13,7 @@ from kuntur.errors import KunturError
 from kuntur.eventlog import Event
 from kuntur.jobs.codes import Status, Universe
 from kuntur.schedd import attributes, cron
+from kuntur.schedd.accounting import Accounting
 from kuntur.schedd.effects import Changes, ClusterRow, JobRow
 from kuntur.schedd.journal import event_rows
 from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Job
@@ -56,6 +57,7 @@ class Submission:
     warnings: dict[str, None] = field(default_factory=dict)
     tally: Tally = field(default_factory=dict)
     priorities_differ: bool = False
+    accounting: Accounting | None = None  # by which its jobs got their submitters
     expected: Counter[str] = field(default_factory=Counter)  # its part of the queue's
 
     def expect(self, request: SubmitRequest, caller: Caller, queue: Queue) -> None:
@@ -99,8 +101,11 @@ class Admission:
     ) -> Iterator[None]:
         """Fill `into`, or raise. It yields often, so that a large submission stalls nobody."""
         self._check_limits(request.size, caller.user, queue, queue.expected - into.expected)
+        into.accounting = queue.accounting
         for wanted in request.clusters:
             cluster = self._cluster(wanted, caller, wall, into)
+            if "AccountingGroup" in cluster.ad and (warning := queue.accounting.warning_for(cluster.ad)):
+                into.warnings[warning] = None
             into.clusters.append(cluster)
             unmade = list(cluster.unmade.ranges) if cluster.unmade else None
             into.changes.clusters.append(

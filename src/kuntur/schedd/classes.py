@@ -15,6 +15,7 @@ from kuntur.wire.messages.pool import ClassDemand, Demand, Significant
 ALWAYS_SIGNIFICANT = frozenset(
     {"requirements", "rank", "concurrencylimits", "owner", "user", "jobuniverse", "failedonstartds"}
     | {"accountinggroup", "acctgroup", "acctgroupuser", "niceuser", "gridresource"}
+    | {"implicitrequestmemory", "raisedrequestmemory", "raisedrequestdisk"}
 )
 LOCAL_SUBMITTERS = frozenset(universe.name for universe in WITHOUT_SLOT)
 # Demand that has only fallen can wait: at worst a slot is offered and handed straight back.
@@ -105,6 +106,9 @@ class JobClasses:
         self._changed = dict(self.by_id)
         for job_class in self.by_id.values():
             job_class.announced = False
+
+    def no_change(self) -> Demand:
+        return Demand(significant_version=self._version)
 
     def no_demand(self) -> Demand:
         return Demand(snapshot=True, significant_version=self._version)

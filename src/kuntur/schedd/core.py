@@ -7,17 +7,18 @@ transaction at a time. Whatever must not be seen before a commit comes out after
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from kuntur.classad import AdText, ClassAd, Expr, is_true
+from kuntur.classad import AdText, ClassAd
 from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.eventlog import Event
-from kuntur.jobs.codes import HoldCode, Universe
+from kuntur.jobs.codes import HoldCode
 from kuntur.schedd import attributes
+from kuntur.schedd.accounting import Accounting
 from kuntur.schedd.actions import Actions, Rights
 from kuntur.schedd.admission import Admission, ClusterRequest, Submission, SubmitRequest
 from kuntur.schedd.advertising import Advertiser
@@ -29,7 +30,8 @@ from kuntur.schedd.elsewhere.mirror import Mirror
 from kuntur.schedd.factories import Factories
 from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
-from kuntur.schedd.model import FINISHED, ON_ACCESS_POINT, Cluster, Job
+from kuntur.schedd.local_starts import LocalLimits, LocalStarts
+from kuntur.schedd.model import FINISHED, Cluster, Job
 from kuntur.schedd.outcomes import Outcomes
 from kuntur.schedd.policy import Policy
 from kuntur.schedd.queue import Queue, Tally
@@ -40,7 +42,7 @@ from kuntur.schedd.unwritable_logs import UnwritableLogs
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, ClaimOpened, Ping, Resume
-from kuntur.wire.messages.pool import Barred, Incarnation, Overflow, Significant
+from kuntur.wire.messages.pool import Barred, Incarnation, Overflow, Significant, TooLarge
 from kuntur.wire.messages.runs import (
     Answer,
     Cause,
@@ -55,14 +57,12 @@ from kuntur.wire.messages.runs import (
 
 MAX_RESERVATIONS = 100_000  # for each user
 MAX_LOGGED_CHARACTERS = 1024
-LOCAL_STARTS_PER_TURN = 20
-LOCAL_RETRY_SECONDS = 5.0
 
 
 class ScheddCore:
     def __init__(self, config: Config, own_ad: AdText, key: bytes, saved: Saved, now: Now) -> None:
         """`key` is the schedd's lasting secret, from which claims and tickets are made."""
-        self.queue = queue = Queue(config.require("UID_DOMAIN"))
+        self.queue = queue = Queue(Accounting(config))
         self.journal = Journal(queue)
         # No id is used twice, even across restarts, since offers outlive the classes that they name.
         self._classes = JobClasses(first_id=int(now.wall * 1e6))
@@ -78,11 +78,11 @@ class ScheddCore:
         self.admission = _admission(config, own_ad)
         self.factories = Factories(queue, self.journal, self._lifecycle, self.admission)
         self.actions = Actions(queue, self._lifecycle, self.shadows, self.factories, Rights(config))
-        self._may_start = _local_start_rules(config)
+        self._local = LocalStarts(LocalLimits(config), queue, self._classes, self.shadows)
         mirror = Mirror(queue, self._classes, self.journal, self._lifecycle, self._runs)
         self.elsewhere = Elsewhere(config, mirror, key, self._queue_copy)
         self.shadows.pools = set(self.elsewhere.flock.pools)
-        self._local_due: float | None = None
+        self._has_glideins = bool(config.get("FACTORY_SITES"))  # then a larger machine may be on its way
         self._last_cluster = saved.last_cluster
         self._reserved: dict[str, OrderedDict[int, None]] = {}
         self._recover(saved, now)
@@ -90,9 +90,11 @@ class ScheddCore:
     def reconfigure(self, config: Config, own_ad: AdText, now: Now) -> None:
         """Raises before it changes anything."""
         policy, admission, rights = Policy(config), _admission(config, own_ad), Rights(config)
-        may_start = _local_start_rules(config)
+        limits, accounting = LocalLimits(config), Accounting(config, self.queue.accounting.pool_groups)
         self.elsewhere.reconfigure(config)
-        self._may_start, self.shadows.pools = may_start, set(self.elsewhere.flock.pools)
+        self._local.limits, self.shadows.pools = limits, set(self.elsewhere.flock.pools)
+        self._has_glideins = bool(config.get("FACTORY_SITES"))
+        self._adopt_accounting(accounting)
         if self.elsewhere.flock.is_on:
             self._classes.start_over()
         self._lifecycle.policy, self.actions.rights = policy, rights
@@ -120,9 +122,11 @@ class ScheddCore:
         self._logs.advance(now)
         self.factories.advance(now)
         self._arrivals.advance(now)
-        self._start_local_jobs(now)
+        self._local.advance(self._advertiser.scheduler_ad, now)
         self.elsewhere.advance(now, self.shadows.taking_jobs)
         demand = self._classes.take_demand(now.steady) if self.shadows.taking_jobs else None
+        if (use := self._local.take_use()) is not None:
+            demand = replace(demand or self._classes.no_change(), local_use=use)
         if (flock := self.elsewhere.flock).is_on:
             demand = demand and flock.on_demand(demand, now.steady)
             self.queue.effects += flock.advance(now.steady, self.shadows.taking_jobs)
@@ -137,7 +141,7 @@ class ScheddCore:
         deadlines = (
             self.shadows.due,
             self.journal.due,
-            self._local_due,
+            self._local.due,
             self.elsewhere.grid.due,
             self.elsewhere.flock.due,
             demand,
@@ -187,6 +191,8 @@ class ScheddCore:
         submission.cease_expecting(self.queue)
         self.queue.add_clusters(submission.clusters, submission.tally)
         self.on_committed(submission.changes)  # after that, since a new log takes its job's umask
+        if submission.accounting is not self.queue.accounting:
+            self._recharge(submission.jobs)
         for cluster in submission.clusters:
             self.queue.effects.append(
                 Note(f"({cluster.id}) {cluster.size} job(s) submitted by {cluster.owner}")
@@ -226,6 +232,7 @@ class ScheddCore:
     def on_collector_connected(self) -> None:
         self._classes.start_over()
         self._advertiser.start_over()
+        self._local.tell_again()
         self.shadows.on_collector_connected()
         self.elsewhere.flock.on_link("", is_connected=True)
 
@@ -242,10 +249,14 @@ class ScheddCore:
                 if pool:
                     self._classes.widen(message.names, self.jobs(), pool)
                 else:
+                    if message.groups != (accounting := self.queue.accounting).pool_groups:
+                        self._adopt_accounting(Accounting(accounting.config, message.groups))
                     self._classes.on_significant(message, self.jobs())
                 self.elsewhere.flock.on_significant(pool, message.version)
             case Overflow():
                 self.elsewhere.flock.on_overflow(pool, message)
+                if not pool and not self._has_glideins:
+                    self._hold_too_large(message.too_large, now)
             case Barred():
                 self.shadows.barred |= message.tokens
             case Incarnation(startd, incarnation):
@@ -288,6 +299,7 @@ class ScheddCore:
                 self._runs.on_elapsed(job, report, now)
             case Progress():
                 self._runs.on_progress(job, report.attributes, now)
+                self._local.on_progress(report.claim, report.attributes, now)
             case Paused():
                 self._runs.on_paused(job, report.suspended, now)
             case Question():
@@ -313,28 +325,24 @@ class ScheddCore:
             raise KunturError(f"the schedd does not support chirp's {question.operation[:80]}")
         return None
 
-    def _start_local_jobs(self, now: Now) -> None:
-        self._local_due = None
-        for universe in ON_ACCESS_POINT:
-            for _ in range(LOCAL_STARTS_PER_TURN):
-                if universe.name not in self._classes.by_submitter or not self.shadows.taking_jobs:
-                    break
-                if (job := self._next_local_job(universe)) is None:
-                    # What holds them back may read the clock.
-                    self._local_due = self._local_due or now.steady + LOCAL_RETRY_SECONDS
-                    break
-                self.shadows.start_locally(job, now)
-            else:
-                self._local_due = now.steady
+    def _adopt_accounting(self, accounting: Accounting) -> None:
+        self.queue.accounting = accounting
+        self._recharge(self.jobs())
 
-    def _next_local_job(self, universe: Universe) -> Job | None:
-        """Requirements must only not be false, since the schedd's ad lacks the sizes that a slot has."""
-        own_ad, rule = ClassAd(self._advertiser.scheduler_ad()), self._may_start[universe]
-        for _, job in sorted(one.head() for one in self._classes.by_submitter[universe.name].values()):
-            is_allowed = not rule or is_true(rule.evaluate(own_ad, job.ad))
-            if is_allowed and job.ad.get_bool("Requirements", True, own_ad):
-                return job
-        return None
+    def _recharge(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            if "AccountingGroup" in job.ad and job.submitter != self.queue.submitter_of(job):
+                was_waiting = job.job_class is not None
+                self._classes.discard(job)
+                self.queue.recount(job)
+                if was_waiting:
+                    self._classes.add(job)
+
+    def _hold_too_large(self, findings: dict[int, TooLarge], now: Now) -> None:
+        for class_id, finding in findings.items():
+            if job_class := self._classes.by_id.get(class_id):
+                for job in job_class.members():
+                    self._runs.on_too_large(job, finding, now)
 
     def _recover(self, saved: Saved, now: Now) -> None:
         clusters = {row.id: Cluster(row.id, ClassAd(row.ad), row.size, row.digest) for row in saved.clusters}
@@ -360,7 +368,3 @@ class ScheddCore:
 def _admission(config: Config, own_ad: AdText) -> Admission:
     ad = ClassAd(own_ad)
     return Admission(config, ad.get_str("Name", ""), ad.get_str("MyAddress", "").strip("<>"))
-
-
-def _local_start_rules(config: Config) -> dict[Universe, Expr | None]:
-    return {universe: config.get_expr(f"START_{universe.name}_UNIVERSE") for universe in ON_ACCESS_POINT}

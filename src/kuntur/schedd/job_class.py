@@ -76,6 +76,10 @@ class JobClass:
             heappop(group.procs)
         return (group.order, group.cluster.id, job.proc), job
 
+    def members(self) -> list[Job]:
+        found = (self._member(group, proc) for group in self._groups.values() for proc in set(group.procs))
+        return [job for job in found if job]
+
     def _member(self, group: _Group, proc: int) -> Job | None:
         job = group.cluster.jobs.get(proc)
         return job if job and job.job_class is self and job.order == group.order else None

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from kuntur.jobs.codes import HoldCode, Status, Universe
+from kuntur.schedd.accounting import Accounting
 from kuntur.schedd.activity import Activity, Sample
-from kuntur.schedd.attributes import sendable
 from kuntur.schedd.effects import Changes, Effect, ForgetFiles, JobRow, OutcomeRow
 from kuntur.schedd.model import WITHOUT_SLOT, Cluster, Counts, Job, no_counts
 from kuntur.schedd.unmade import Range, Unmade
@@ -20,7 +20,7 @@ ON_REQUEST = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD)
 
 
 class Queue:
-    def __init__(self, domain: str) -> None:
+    def __init__(self, accounting: Accounting) -> None:
         self.clusters: dict[int, Cluster] = {}
         self.counts = no_counts()
         self.by_owner: defaultdict[str, Counts] = defaultdict(no_counts)
@@ -35,7 +35,7 @@ class Queue:
         self.changes = Changes()
         self.activity = Activity()
         self.on_leaving: Callable[[Job], None] | None = None
-        self._domain = domain
+        self.accounting = accounting
         self._touched: dict[Job, None] = {}
         self._touched_unmade: dict[int, Unmade] = {}
         self._touched_outcomes: dict[Cluster, None] = {}
@@ -51,7 +51,7 @@ class Queue:
         if alike and "AccountingGroup" not in job.ad and "accountinggroup" not in alike.ad.own:
             job.submitter = alike.submitter
         else:
-            job.submitter = self._submitter_of(job)
+            job.submitter = self.submitter_of(job)
         cluster.jobs[job.proc] = job
         cluster.counts[job.status] += 1
         if cluster.unmade:
@@ -76,7 +76,7 @@ class Queue:
         assert unmade is not None
         cluster.is_sorted &= job.proc > next(reversed(cluster.jobs), -1)
         cluster.jobs[job.proc] = job
-        job.submitter = self._submitter_of(job)
+        job.submitter = self.submitter_of(job)
         self._count(job, 1)
         self.touch(job)
         unmade.drop(job.proc, stop)
@@ -119,7 +119,7 @@ class Queue:
     def recount(self, job: Job) -> None:
         """After an edit, which may have given the job another submitter."""
         self._count(job, -1)
-        job.submitter = self._submitter_of(job)
+        job.submitter = self.submitter_of(job)
         self._count(job, 1)
 
     def move_to_history(self, job: Job) -> None:
@@ -181,14 +181,12 @@ class Queue:
             _count_request(job, step)
             self.hungry[cluster.id] = cluster
 
-    def _submitter_of(self, job: Job) -> str:
+    def submitter_of(self, job: Job) -> str:
         """Whose share the job counts against; for one that needs no slot, its universe."""
         universe = job.ad.get_int("JobUniverse", Universe.VANILLA)
         if universe in WITHOUT_SLOT:
             return Universe(universe).name
-        if group := job.ad.get_str("AccountingGroup"):
-            return sys.intern(f"{sendable(group)}@{self._domain}")
-        return sys.intern(job.ad.get_str("User", ""))
+        return sys.intern(self.accounting.submitter_of(job.ad))
 
 
 def outcome_row(cluster: Cluster) -> OutcomeRow:

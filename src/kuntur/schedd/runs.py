@@ -7,7 +7,7 @@ import errno
 from kuntur.classad import AdText, ClassAd, quote
 from kuntur.daemon.clock import Now
 from kuntur.eventlog import Event
-from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.codes import OUT_OF_SUBCODE, HoldCode, Status
 from kuntur.jobs.states import is_success
 from kuntur.schedd import policy, run_time
 from kuntur.schedd.attributes import sendable
@@ -16,16 +16,18 @@ from kuntur.schedd.journal import Journal
 from kuntur.schedd.lifecycle import Lifecycle
 from kuntur.schedd.model import ACTIVE, Job, Run
 from kuntur.schedd.queue import Queue
+from kuntur.schedd.raised_requests import raise_requests, reason_to_hold
 from kuntur.schedd.records import FAILED_ON, FAILURE_ATTRIBUTES, MAX_REASON_CHARACTERS, note_failure
 from kuntur.schedd.run_events import TRANSFER_STAGES, RunEvents
+from kuntur.wire.messages.pool import TooLarge
 from kuntur.wire.messages.runs import Elapsed, Ended, Failure, Outcome
 
 MAX_TRIES = 3
 MAX_FULL_DISKS = 6  # or MAX_TRIES, for a job that writes more than it asked for
 RETRY_REST_SECONDS = 0.5
 REFUSAL_REST_SECONDS = 2.0
-MEMORY_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 102)
-DISK_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, 104)
+MEMORY_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, OUT_OF_SUBCODE["Memory"])
+DISK_EXCEEDED = (HoldCode.OUT_OF_RESOURCES, OUT_OF_SUBCODE["Disk"])
 OUTPUT_MISSING = (HoldCode.OUTPUT_TRANSFER, errno.ENOENT)
 LAST_RUN = ("JobCurrentStartExecutingDate", "ExitCode", "ExitSignal", "StderrTail", "ActivationPhases")
 
@@ -144,12 +146,22 @@ class Runs:
             self._failed(job, run, report, report.failure, now)
         else:
             reason = report.reason[:MAX_REASON_CHARACTERS]
+            if raised := raise_requests(job, report.larger_requests):
+                reason = f"{reason.removesuffix('.')}.{raised}"
             job.ad.update({"LastVacateTime": str(int(now.wall)), "VacateReason": quote(reason)})
             if run.started:
                 job.add("NumVacates")
                 self._journal.record(job, Event.EVICT, now.wall, reason=reason)
             self._lifecycle.requeue(
                 job, now, REFUSAL_REST_SECONDS if report.outcome is Outcome.REFUSED else 0
+            )
+
+    def on_too_large(self, job: Job, finding: TooLarge, now: Now) -> None:
+        if reason := reason_to_hold(job, finding):
+            job.unset(f"RaisedRequest{finding.resource}")  # once released, it waits as any large job does
+            note_failure(job.ad, Failure("run", "job", reason))
+            self._lifecycle.hold(
+                job, reason, HoldCode.OUT_OF_RESOURCES, OUT_OF_SUBCODE[finding.resource], now
             )
 
     def account(self, job: Job, report: Ended, now: Now) -> None:
@@ -211,7 +223,7 @@ class Runs:
 
     def _failed(self, job: Job, run: Run, report: Ended, failure: Failure, now: Now) -> None:
         if failure.disk_full:
-            self._found_disk_full(job, run, failure, now)
+            self._found_disk_full(job, run, report, failure, now)
             return
         if _crashed_with_retries_left(job, report, failure):
             self._exited(job, run, report, now)
@@ -240,7 +252,7 @@ class Runs:
             reason = f"{reason} (tried {tries} times)"
         self._lifecycle.hold(job, reason, failure.hold_code, failure.hold_subcode, now)
 
-    def _found_disk_full(self, job: Job, run: Run, failure: Failure, now: Now) -> None:
+    def _found_disk_full(self, job: Job, run: Run, report: Ended, failure: Failure, now: Now) -> None:
         """The run says nothing about the job, unless it is the job that fills every disk."""
         ad, reason = job.ad, failure.reason[:MAX_REASON_CHARACTERS]
         for name in ("ExitCode", "ExitSignal"):
@@ -250,6 +262,8 @@ class Runs:
         granted = ad.get_int("DiskProvisioned") or ad.get_int("RequestDisk", used)
         if times < (MAX_TRIES if used > granted else MAX_FULL_DISKS):
             note_failure(ad, failure)
+            if raised := raise_requests(job, report.larger_requests):
+                reason = f"{reason.removesuffix('.')}.{raised}"
             self._avoid(job, run)
             event = Event.EVICT if run.started else Event.SHADOW_EXCEPTION
             self._journal.record(job, event, now.wall, reason=reason)

@@ -6,6 +6,7 @@ from math import inf
 
 from kuntur.classad import AdText, ClassAd, unparse
 from kuntur.jobs.privacy import public_job
+from kuntur.startd.borrowing import describe_borrowing
 from kuntur.startd.effects import TellCollector
 from kuntur.startd.state import Claim, Machine, Run, Slot, Successor
 from kuntur.wire.messages.pool import Advertise
@@ -27,6 +28,8 @@ def describe(machine: Machine, slot: Slot) -> ClassAd:
         ad.set("CurrentRank", 0.0)
         if machine.free_disk is not None and machine.free_disk < ad.get_int("Disk", 0):
             ad.set("Disk", machine.free_disk)
+    if machine.borrowers:
+        describe_borrowing(machine, ad, slot)
     _describe_machine(machine, ad, slot)
     ad.set("State", slot.state)
     ad.set("Activity", slot.activity)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from kuntur.jobs.resources import Share, restore, subtract
+from kuntur.startd import borrowing
 from kuntur.startd.ads import describe
 from kuntur.startd.effects import CloseStarter, Dial, HangUp, SpawnStarter
 from kuntur.startd.slots import dynamic_slot
@@ -70,6 +71,7 @@ def forget_claim(machine: Machine, claim: Claim) -> None:
     slot, schedd, successor = claim.slot, claim.schedd, claim.successor
     del machine.claims[claim.name], schedd.claims[claim.name]
     slot.claim, machine.last_claimed = None, machine.now.steady
+    borrowing.recount(machine, claim)
     machine.log(f"{slot.short_name}: the claim is over: {claim.closed}")
     if not claim.released:
         machine.tell_schedd(schedd, ClaimClosed(claim.name, claim.closed))

@@ -6,7 +6,7 @@ from math import exp, inf
 
 from kuntur.classad import AdText, ClassAd, Expr
 from kuntur.daemon.clock import ClockSteps, Now
-from kuntur.startd import ads, checkpoints, disk, emptying, links, offers, runs
+from kuntur.startd import ads, checkpoints, disk, emptying, links, offers, reclaiming, runs
 from kuntur.startd.claims import dismiss_successor
 from kuntur.startd.effects import Effect, Exit, TakeReadings
 from kuntur.startd.layout import Layout
@@ -125,6 +125,9 @@ class StartdCore:
 
     def on_disk(self, complaint: str, free_kib: int, now: Now) -> None:
         disk.on_reading(self._at(now), complaint, free_kib)
+
+    def on_memory(self, missing_mib: int, now: Now) -> None:
+        reclaiming.on_memory_reading(self._at(now), missing_mib)
 
     def on_cron_output(self, job: str, output: CronOutput | None, now: Now) -> None:
         """A probe's findings replace its earlier ones. None withdraws them."""

@@ -24,17 +24,19 @@ from kuntur.daemon.uplink import Uplink
 from kuntur.errors import KunturError
 from kuntur.startd import effects, requests
 from kuntur.startd.accounts import ISOLATION_ATTRIBUTE
+from kuntur.startd.borrowing import borrowed
 from kuntur.startd.core import FromCollector, StartdCore
 from kuntur.startd.cron import Cron, read_probes
 from kuntur.startd.disk import is_worth_telling
 from kuntur.startd.disk_watch import DiskWatch
 from kuntur.startd.hardware import system_facts, take_inventory
 from kuntur.startd.layout import Layout, plan_layout
+from kuntur.startd.memory import missing_memory_mib
 from kuntur.startd.policy import Policy, read_policy
 from kuntur.startd.sensors import Sensors
 from kuntur.startd.state import CronOutput, Haste
 from kuntur.starter.isolation import trial
-from kuntur.starter.messages import FromStarter
+from kuntur.starter.messages import Footprint, FromStarter
 from kuntur.wire.access import Caller
 from kuntur.wire.dialer import Dialer
 from kuntur.wire.link import Link
@@ -240,6 +242,8 @@ class Startd(Daemon):
             if isinstance(message, Ended) and message.failure and message.failure.disk_full:
                 self._disk.check_now()
             self.core.on_starter_message(claim, message, now())
+            if isinstance(message, Footprint):
+                self._look_for_shortage(message)
             self.perform()
 
         def on_exit() -> None:
@@ -250,6 +254,11 @@ class Startd(Daemon):
 
         starter = self._claim_starters[claim] = self._starters.spawn(on_message, on_exit, cpus)
 
+    def _look_for_shortage(self, report: Footprint) -> None:
+        self.core.on_memory(missing_memory_mib(), now())
+        if (claim := self.core.machine.claims.get(report.claim)) and borrowed(claim, "Disk"):
+            self._disk.check_now()
+
     def _take_readings(self) -> None:
         _uid_of.cache_clear()
         self.core.on_readings(self._sensors.read(now().wall), now())
@@ -257,6 +266,8 @@ class Startd(Daemon):
     def _on_disk(self, complaint: str, free_kib: int) -> None:
         machine = self.core.machine
         self.core.on_disk(complaint, free_kib, now())
+        if machine.claims:
+            self.core.on_memory(missing_memory_mib(), now())
         is_news = is_worth_telling(machine.layout.inventory.total.amounts["Disk"], free_kib)
         if is_news and not (complaint or machine.claims):
             # Slots with amounts of disk of their own may not fit in less, and then stay as they are.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kuntur.startd import emptying
+from kuntur.startd import emptying, reclaiming
 from kuntur.startd.state import Haste, Machine
 
 CHANGE_WORTH_TELLING = 0.05
@@ -15,6 +15,7 @@ def on_reading(machine: Machine, complaint: str, free_kib: int) -> None:
         for slot in machine.slots.values():
             if slot.claim is None and slot.ad.get_int("Disk", 0) > least:
                 machine.touch(slot, urgent=True)
+    reclaiming.on_disk_reading(machine, free_kib, is_full=bool(complaint))
     was_full, machine.disk_complaint = machine.disk_complaint, complaint
     if complaint:
         machine.note_full_disk()

@@ -30,6 +30,8 @@ _X86_LEVELS = (
     ("x86_64-v3", {"avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave"}),
     ("x86_64-v4", {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}),
 )
+# The file with the limit and the rows of memory.stat, in cgroup v2 and v1.
+_HELD_MEMORY = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("total_rss", "total_shmem")}
 
 _gpus = cache(detect_gpus)
 
@@ -86,6 +88,15 @@ def cgroup_limits(root: Path) -> tuple[list[int], list[int]]:
             if (limit := _contents(folder / name)).isdecimal():
                 memory.append(int(limit) >> 20)
     return cpus, memory
+
+
+def cgroup_memory(root: Path) -> Iterator[tuple[int, int]]:
+    """For each limit on this process's memory: the limit, and what is held under it apart from caches."""
+    for folder in _cgroup_folders(root):
+        for name, kinds in _HELD_MEMORY.items():
+            if (limit := _contents(folder / name)).isdecimal():
+                rows = map(str.split, _contents(folder / "memory.stat").splitlines())
+                yield int(limit), sum(int(amount) for kind, amount in rows if kind in kinds)
 
 
 def _cgroup_folders(root: Path) -> Iterator[Path]:

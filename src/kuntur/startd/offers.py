@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kuntur.classad import ClassAd, is_true
 from kuntur.errors import KunturError
-from kuntur.jobs.resources import Share, carve, restore, share_of, subtract
+from kuntur.jobs.resources import Share, carve, restore, restore_borrowed, share_of, subtract
 from kuntur.startd.ads import describe
 from kuntur.startd.claims import open_claim
 from kuntur.startd.layout import MAX_SLOTS
@@ -37,6 +37,7 @@ def _accept(machine: Machine, offer: Offer) -> None:
     if slot.partitionable:
         for victim in victims:
             restore(ad, victim.slot.share)
+        restore_borrowed(ad, [describe(machine, victim.slot) for victim in victims])
     share = carve(job, ad)
     if share is None:
         raise KunturError("the job does not fit in what the slot has free")

@@ -57,7 +57,9 @@ def latch(machine: Machine, slot: Slot) -> None:
             machine.touch(slot)
 
 
-def evict(machine: Machine, claim: Claim, reason: str, kill: bool = False) -> None:
+def evict(
+    machine: Machine, claim: Claim, reason: str, kill: bool = False, longest_grace: float = inf
+) -> None:
     """Have the job leave now, for a reason of the machine's, and end the claim."""
     claim.ending = claim.ending or reason
     run = claim.live_run
@@ -70,7 +72,8 @@ def evict(machine: Machine, claim: Claim, reason: str, kill: bool = False) -> No
         machine.log(f"{claim.slot.short_name}: job {run.id} must leave: {reason}")
         if claim.preempted_by_policy and is_true(ad.evaluate("WANT_HOLD", run.job)):
             run.hold = _hold(claim, ad, run)
-    stop(machine, claim, run, Cause.HOLD if run.hold else Cause.VACATE, 0.0 if kill else _grace(ad, run))
+    grace = 0.0 if kill else min(longest_grace, _grace(ad, run))
+    stop(machine, claim, run, Cause.HOLD if run.hold else Cause.VACATE, grace)
 
 
 def stop(machine: Machine, claim: Claim, run: Run, cause: Cause, grace: float) -> None:

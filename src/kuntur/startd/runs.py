@@ -11,13 +11,14 @@ from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.resources import carve
 from kuntur.jobs.states import is_success
+from kuntur.startd import borrowing, reclaiming
 from kuntur.startd.accounts import choose_account, choose_isolation
 from kuntur.startd.ads import describe
 from kuntur.startd.claims import await_schedd, close_claim, forget_claim, spawn_starter
 from kuntur.startd.policing import pause, police, stop, vacate_seconds
 from kuntur.startd.state import Claim, Haste, Machine, Run
 from kuntur.starter.full_disk import FOUND_FULL, as_full_disk, may_be_from_full_disk
-from kuntur.starter.messages import FromStarter, Launch
+from kuntur.starter.messages import Footprint, FromStarter, Launch
 from kuntur.wire.messages.runs import (
     Activate,
     Answer,
@@ -67,6 +68,7 @@ def activate(machine: Machine, claim: Claim, order: Activate) -> None:
     launch = Launch(
         order, slot_ad, schedd.address, claim.offer.fingerprint, account, run.starter_deadline, isolation
     )
+    reclaiming.end_overbooking(machine)  # the room of a free static slot may have been lent
     machine.tell_starter(claim, launch)
     slot.job_starts += 1
     machine.job_starts += 1
@@ -105,6 +107,9 @@ def on_report(machine: Machine, claim: Claim, report: FromStarter) -> None:
         return
     if isinstance(report, Ended):
         _end(machine, claim, run, report)
+        return
+    if isinstance(report, Footprint):
+        reclaiming.on_footprint(machine, claim, run, report)
         return
     machine.tell_schedd(claim.schedd, report)
     if isinstance(report, Started):
@@ -187,6 +192,7 @@ def _end(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
         failure = ended.failure if ended.outcome is Outcome.FAILED else None
         failure = as_full_disk(failure, "the scratch disk was full while the job ran")
         ended = replace(ended, outcome=Outcome.FAILED, failure=failure)
+    ended = reclaiming.with_larger_request(machine, claim, run, ended)
     if ended.failure and ended.failure.disk_full:
         claim.ending = claim.ending or "the scratch disk was full"  # so its Disk may not be there
     elif ended.closing:
@@ -196,6 +202,8 @@ def _end(machine: Machine, claim: Claim, run: Run, ended: Ended) -> None:
     if reason := machine.why_ending(claim):
         claim.ending, ended = reason, replace(ended, closing=True)
     run.ended = ended
+    if machine.borrowers:
+        borrowing.recount(machine, claim)
     run.stopwatch.stop(machine.now.steady)
     machine.tell_schedd(claim.schedd, ended)
     machine.restate(claim.slot)

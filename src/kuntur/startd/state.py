@@ -108,6 +108,8 @@ class Run:
     evicted_because: str = ""  # set where the machine, not the schedd, wants it gone
     hold: Failure | None = None
     met_full_disk: bool = False
+    footprint: dict[str, int] = field(default_factory=dict)  # the Memory and Disk that it holds now
+    reclaimed: bool = False  # it is being stopped because one of those ran short
 
 
 @dataclass(slots=True, eq=False)
@@ -180,6 +182,7 @@ class Machine:
     slots: dict[str, Slot] = field(default_factory=dict)
     claims: dict[str, Claim] = field(default_factory=dict)
     successors: dict[str, Successor] = field(default_factory=dict)
+    borrowers: dict[Claim, None] = field(default_factory=dict)  # whose jobs use more than their slots have
     schedds: dict[str, Schedd] = field(default_factory=dict)
     health: Health = field(default_factory=Health)
     disk_complaint: str = ""  # why the scratch disk takes no job

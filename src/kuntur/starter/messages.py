@@ -76,5 +76,12 @@ class Cores(Message, frozen=True):
     numbers: list[int]
 
 
+class Footprint(RunMessage, frozen=True):
+    """What the job holds now, as opposed to its peaks. For the startd alone, whenever it has changed."""
+
+    memory_mib: int
+    disk_kib: int
+
+
 ToStarter = Launch | Lease | Cores | Evict | Checkpoint | Pause | Edit | Question | Answer
-FromStarter = Started | Progress | Paused | Ended | Question | Answer
+FromStarter = Started | Progress | Footprint | Paused | Ended | Question | Answer

@@ -6,21 +6,23 @@ import math
 import time
 from collections.abc import Iterator
 
-from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.codes import OUT_OF_SUBCODE, HoldCode
 from kuntur.starter import files
 from kuntur.starter.gpus import GpuMeter, assigned_gpus
-from kuntur.starter.limits import memory_limit_mib
+from kuntur.starter.messages import Footprint
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.scratch import sizes
 from kuntur.starter.watch import Watch, steady
 from kuntur.wire.messages.runs import Progress
 
 FIRST_SAMPLE_SECONDS = 1.0
-DISK_EXCEEDED = 104
 
 _STREAM_SECONDS = 1.0
 _WALK_SLICE_SECONDS = 0.05
-_WALK_REST_FACTOR = 20  # so that measuring a vast folder takes a twentieth of the time at most
+_REST_FACTOR = 20  # so that measuring a vast job or folder takes a twentieth of the time at most
+_CHANGE_WORTH_TELLING = 0.02
+_FAST_GROWTH_KIB = 32 << 10  # from one sample to the next, which then comes sooner
+_FAST_GROWTH_DIVISOR = 5
 
 
 class Meter:
@@ -30,14 +32,16 @@ class Meter:
         self._run = run
         self._watch = watch
         self._gpus = GpuMeter(gpus) if (gpus := assigned_gpus(run.slot)) else None
-        self._memory_mib = memory_limit_mib(run)
-        self._disk_kib = run.slot.get_int("Disk", 0) if run.settings.enforce_disk else 0
+        self._disk_limit_kib = run.slot.get_int("Disk", 0) if run.settings.enforce_disk else 0
         self._interval = min(FIRST_SAMPLE_SECONDS, run.settings.update_interval)
         self._report_due = self._sample_due = self._walk_due = 0.0
         self._stream_due = 0.0 if run.sandbox and run.sandbox.streams else math.inf
         self._walk: Iterator[int] | None = None
         self._walked_bytes = 0
         self._walk_seconds = 0.0
+        self._memory_kib = self._disk_kib = 0  # held now
+        self._last_total_kib = 0
+        self._told = (0, 0)
 
     def tick(self) -> float:
         """Do what is due, and return when to be called again."""
@@ -50,15 +54,13 @@ class Meter:
         if self._walk is not None:
             self._measure_disk(self._walk)
         if now >= self._sample_due:
-            self._measure_processes()
+            self._sample_due = now + self._measure_processes()
             if now >= self._report_due:
                 self._report()
                 self._report_due = now + self._interval
                 self._interval = min(2 * self._interval, run.settings.update_interval)
-            closely = self._memory_mib or self._disk_kib or self._gpus
-            self._sample_due = min(
-                self._report_due, now + run.settings.limit_interval if closely else math.inf
-            )
+            self._sample_due = min(self._sample_due, self._report_due)
+        self._tell_footprint()
         return min(self._sample_due, self._stream_due, now if self._walk else math.inf)
 
     def _report(self) -> None:
@@ -66,10 +68,26 @@ class Meter:
         attributes = run.usage.attributes() | run.attributes | {"NumPids": str(run.usage.processes)}
         self._watch.send_if_heard(Progress(run.claim, run.id, attributes))
 
-    def _measure_processes(self) -> None:
-        self._watch.containment.measure(self._run)
+    def _tell_footprint(self) -> None:
+        run, held = self._run, (-(-self._memory_kib // 1024), self._disk_kib)
+        is_news = any(
+            abs(amount - told) > _CHANGE_WORTH_TELLING * told
+            for amount, told in zip(held, self._told, strict=True)
+        )
+        if is_news and not run.at_access_point and not self._watch.channel.unsent:
+            self._told = held
+            self._watch.send(Footprint(run.claim, run.id, *held))
+
+    def _measure_processes(self) -> float:
+        """Returns the seconds until the next time."""
+        run, began = self._run, time.process_time()
+        self._memory_kib = self._watch.containment.measure(run)
         if self._gpus:
-            self._run.attributes |= self._gpus.sample()
+            run.attributes |= self._gpus.sample()
+        before, self._last_total_kib = self._last_total_kib, self._memory_kib + self._disk_kib
+        is_growing = self._last_total_kib - before > _FAST_GROWTH_KIB
+        interval = run.settings.limit_interval / (_FAST_GROWTH_DIVISOR if is_growing else 1)
+        return max(interval, _REST_FACTOR * (time.process_time() - began))
 
     def _measure_disk(self, walk: Iterator[int]) -> None:
         began = time.monotonic()
@@ -81,12 +99,14 @@ class Meter:
             else:
                 self._walk = None
         self._walk_seconds += time.monotonic() - began
-        self._walk_due = steady() + _WALK_REST_FACTOR * self._walk_seconds
+        self._walk_due = steady() + _REST_FACTOR * self._walk_seconds
         self._run.usage.note_disk(self._walked_bytes)
+        walked_kib = -(-self._walked_bytes // 1024)
+        self._disk_kib = max(self._disk_kib, walked_kib) if self._walk else walked_kib
         # The clean-up is spared, since it may be what frees the space.
-        if self._disk_kib and self._walked_bytes > self._disk_kib * 1024 and self._run.phase != "cleanup":
+        if 0 < self._disk_limit_kib < self._disk_kib and self._run.phase != "cleanup":
             reason = (
-                f"Job has gone over its disk limit of {self._disk_kib} KiB. Last measured usage: "
+                f"Job has gone over its disk limit of {self._disk_limit_kib} KiB. Last measured usage: "
                 f"{self._run.usage.disk_kib} KiB. Consider resubmitting with a higher request_disk."
             )
-            raise Failed("job", reason, HoldCode.OUT_OF_RESOURCES, DISK_EXCEEDED)
+            raise Failed("job", reason, HoldCode.OUT_OF_RESOURCES, OUT_OF_SUBCODE["Disk"])

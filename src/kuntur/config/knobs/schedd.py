@@ -74,6 +74,24 @@ KNOBS: tuple[tuple[str, str, str | None, str], ...] = (
         "The same for the scheduler universe.",
     ),
     (
+        "LOCAL_UNIVERSE_CPUS",
+        "int",
+        "$(DETECTED_CPUS_LIMIT)",
+        "Cores that local universe jobs share. The scheduler universe has as many again.",
+    ),
+    (
+        "MAX_LOCAL_JOBS_PER_OWNER",
+        "int",
+        "4 * ($(LOCAL_UNIVERSE_CPUS))",
+        "The most local universe jobs that one user runs at once, even if they use no CPU.",
+    ),
+    (
+        "ACCOUNTING_GROUP_USER_ALLOWED",
+        "expr",
+        "false",
+        "Whether a job may be charged to whatever name it gives, as a queue super user's is.",
+    ),
+    (
         "LOCAL_UNIV_EXECUTE",
         "path",
         "$(LOCK)/local_execute",

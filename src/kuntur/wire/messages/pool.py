@@ -56,6 +56,7 @@ class Significant(Message, frozen=True):
 
     version: int
     names: list[str]
+    groups: list[str] = []  # GROUP_NAMES
 
 
 class ClassDemand(Record, frozen=True):
@@ -74,6 +75,16 @@ class Demand(Message, frozen=True):
     snapshot: bool = False  # forget all earlier classes
     significant_version: int = 0  # the Significant that these classes were formed under
     flocks: bool = False  # the schedd wants an Overflow
+    local_use: dict[str, float] | None = (
+        None  # cores in use on the access point, by submitter; None: as before
+    )
+
+
+class TooLarge(Record, frozen=True):
+    """A class's raised request is for more than any machine has that would otherwise suit it."""
+
+    resource: str
+    largest: int
 
 
 class Overflow(Message, frozen=True):
@@ -81,6 +92,7 @@ class Overflow(Message, frozen=True):
 
     schedd: str
     counts: dict[int, int] = {}
+    too_large: dict[int, TooLarge] = {}  # only for a schedd that does not flock
 
 
 class WatchStartd(Message, frozen=True):

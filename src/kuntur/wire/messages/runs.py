@@ -92,6 +92,12 @@ class Failure(Record, frozen=True):
     disk_full: bool = False  # the scratch disk was full, so the job's exit code says nothing about the job
 
 
+class LargerRequest(NamedTuple):
+    resource: str  # Memory, in MiB, or Disk, in KiB
+    used: int
+    amount: int
+
+
 class Ended(RunMessage, frozen=True):
     """Nothing of the run is left alive."""
 
@@ -103,6 +109,7 @@ class Ended(RunMessage, frozen=True):
     reason: str = ""  # with EVICTED and REFUSED
     closing: bool = False  # the claim takes no further job, and ends once this is Collected
     seconds_ago: int = 0  # as in Started
+    larger_requests: list[LargerRequest] = []  # the startd's, for a job that lost what it had borrowed
 
 
 # From the startd
