@@ -12,6 +12,7 @@ from kuntur.client.collector import Collector
 from kuntur.client.schedd import Schedd
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.insight import overuse
 from kuntur.insight.abroad import Abroad
 from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.insight.explanation import Situation, explain, explain_unborn
@@ -69,13 +70,13 @@ class Inquiry:
 
     def _kinds(self, wanted: str) -> list[tuple[tuple[int, int], int]]:
         """The first job of each kind, with the number of that kind. Those that went wrong come first."""
-        projection = ("ClusterId", "ProcId", "ExitBySignal", "OutputsLeftBehind", *_KIND)
+        projection = ("ExitBySignal", "OutputsLeftBehind", *overuse.ATTRIBUTES, *_KIND)
         jobs = {job_id(ad): ad for ad in self._find(wanted, projection)}
         kinds: dict[tuple[object, ...], list[tuple[int, int]]] = {}
         for each, ad in sorted(jobs.items()):
             ended_well = ad.get_int("JobStatus") == Status.COMPLETED and not has_failed(ad)
             relevant = _KIND if ad.get_int("JobStatus") == Status.IDLE else _KIND[:4]
-            kind = (ended_well, not ad.get_str("OutputsLeftBehind", ""))
+            kind = (ended_well, not ad.get_str("OutputsLeftBehind", ""), any(overuse.describe([ad])))
             kinds.setdefault((*kind, *(ad.get_int(name, None) for name in relevant)), []).append(each)
         return [(ids[0], len(ids)) for _, ids in sorted(kinds.items(), key=lambda entry: bool(entry[0][0]))]
 

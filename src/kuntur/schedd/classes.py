@@ -18,6 +18,8 @@ ALWAYS_SIGNIFICANT = frozenset(
     | {"implicitrequestmemory", "raisedrequestmemory", "raisedrequestdisk"}
 )
 LOCAL_SUBMITTERS = frozenset(universe.name for universe in WITHOUT_SLOT)
+# What exempts a job on the access point from a limit, so that it is not stuck behind one that must wait.
+_READ_LOCALLY = {"LOCAL": ("dagmanjobid", "deferraltime"), "SCHEDULER": ("cmd",)}
 # Demand that has only fallen can wait: at worst a slot is offered and handed straight back.
 FALL_DELAY_SECONDS = 0.1
 MAX_REMEMBERED_SIGNATURES = 1000
@@ -142,7 +144,7 @@ class JobClasses:
         ad = job.ad
         spellings = {name.lower(): name for name in ad.names()}
         requests = (name for name in spellings if name.startswith(RESOURCE_PREFIXES))
-        read = references(ad, [*self._significant, *requests]).own
+        read = references(ad, [*self._significant, *requests, *_READ_LOCALLY.get(job.submitter, ())]).own
         present = sorted(read & spellings.keys())
         if has_secrets(ad, present):
             ad = for_matching(ad)
