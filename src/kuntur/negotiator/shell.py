@@ -23,7 +23,7 @@ from kuntur.negotiator.core import NegotiatorCore
 from kuntur.negotiator.effects import Log, Save
 from kuntur.negotiator.explain import Explain, explain
 from kuntur.negotiator.policy import Policy, read_policy
-from kuntur.negotiator.store import AccountStore
+from kuntur.negotiator.store import load_accounts, write_accounts
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Request
 from kuntur.wire.messages.matching import Match, ToNegotiator
@@ -43,12 +43,12 @@ class Negotiator(Daemon):
         collect_seldom()
         policy = _checked_policy(self.config)
         self._loop = asyncio.get_running_loop()
-        self._store = AccountStore(self.config.require("SPOOL"))
+        self._spool = self.config.require("SPOOL")
         self._writer = ThreadPoolExecutor(1)  # one thread, so writes land in the order they were made
         self._saving = False
         self._store_problem = ""
         self._editing = asyncio.Lock()
-        records = await self._loop.run_in_executor(self._writer, self._store.load)
+        records = await self._loop.run_in_executor(self._writer, load_accounts, self._spool)
         self._core = NegotiatorCore(policy, records, self.incarnation, now())
         self._market = self._core.market
         self._alarm = Alarm(self._on_time)
@@ -165,7 +165,9 @@ class Negotiator(Daemon):
             self._loop.call_soon(self._on_time)
 
     def _write(self, save: Save) -> asyncio.Future[None]:
-        return self._loop.run_in_executor(self._writer, self._store.write, save.records, save.deleted)
+        return self._loop.run_in_executor(
+            self._writer, write_accounts, self._spool, save.records, save.deleted
+        )
 
     def _save(self, save: Save) -> None:
         """Behind a disk that hangs, saves do not pile up."""

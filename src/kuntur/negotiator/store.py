@@ -10,6 +10,7 @@ from dataclasses import astuple, fields
 from kuntur.daemon.databases import create_if_missing, is_damage, uri
 from kuntur.errors import KunturError
 from kuntur.negotiator.accounts import AccountRecord
+from kuntur.privileged import privileged
 
 FILE_NAME = "accounts.sqlite"
 FORMAT_VERSION = 1
@@ -34,6 +35,16 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+
+
+@privileged("accounts")
+def load_accounts(spool: str) -> list[AccountRecord]:
+    return AccountStore(spool).load()
+
+
+@privileged("accounts")
+def write_accounts(spool: str, records: list[AccountRecord], deleted: list[str]) -> None:
+    AccountStore(spool).write(records, deleted)
 
 
 class AccountStore:
