@@ -64,13 +64,14 @@ class Bench:
         self.now = Now(self.now.wall + seconds, self.now.steady + seconds)
         self.settle()
 
-    def submit(self, jobs=({},), **attributes):
-        return self.add(ClusterRequest(self.core.new_cluster(str(ANA)), JOB | attributes, list(jobs))).jobs[0]
+    def submit(self, jobs=({},), caller=ANA, **attributes):
+        cluster = ClusterRequest(self.core.new_cluster(str(caller)), JOB | attributes, list(jobs))
+        return self.add(cluster, caller).jobs[0]
 
-    def add(self, cluster):
+    def add(self, cluster, caller=ANA):
         submission = Submission(Changes(f"key {cluster.id}"))
         request = SubmitRequest(submission.changes.key, [cluster])
-        list(self.core.admission.prepare(request, ANA, self.core.queue, self.now.wall, submission))
+        list(self.core.admission.prepare(request, caller, self.core.queue, self.now.wall, submission))
         self.store.commit(submission.changes)
         self.core.on_submitted(submission, self.now)
         self.settle()

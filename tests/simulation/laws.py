@@ -13,6 +13,7 @@ QUEUED_ONCE = "a submission is queued once"
 COMPLETES_ONCE = "a job completes once"
 LOGGED_ONCE = "each event is logged once"
 NOT_OVERBOOKED = "no slot is overbooked"
+GUARANTEED = "a job within its request is not stopped for room"
 WITHIN_LEASE = "no job runs past its lease"
 ONE_AT_A_TIME = "no job runs twice at once"
 RECORDED_FIRST = "no job starts before the commit that records it"
@@ -183,6 +184,11 @@ class Laws:
         if job.stored_status is Status.COMPLETED:
             raise Violation(COMPLETES_ONCE, f"{run} starts after the job completed")
         job.machines.append(run.daemon)
+
+    def on_eviction(self, run, order):
+        asked = int((run.order.cluster_ad | run.order.job_ad)["RequestMemory"])
+        if "ran short" in order.reason and run.job.plan.uses <= asked:
+            raise Violation(GUARANTEED, f"{run} asked for {asked} MiB, and {order.reason}")
 
     def on_output(self, run):
         job = run.job

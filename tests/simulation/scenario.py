@@ -96,6 +96,8 @@ def _plan_work(pool, counts):
             lingers_for=random.choice((0.01, 0.01, 4)),
             failures=random.randrange(2),
             cpus=random.choice((1, 1, 2)),
+            uses=random.choice((0, 0, 100, 1500)),
+            memory=random.choice((128, 128, 768)),
             lease=20,
             transfers=random.random() < 0.6,
             commands=f"{commands}\n+Part = $(Process)",

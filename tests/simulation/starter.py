@@ -5,7 +5,7 @@ from math import inf
 
 from kuntur.classad import ClassAd
 from kuntur.jobs.codes import HoldCode
-from kuntur.starter.messages import Evict, Launch, Lease
+from kuntur.starter.messages import Evict, Footprint, Launch, Lease
 from kuntur.wire.messages.runs import Ended, Failure, Outcome, Pause, Paused, Progress, Started
 from simulation.network import brief
 from simulation.process import Channel, Process
@@ -146,6 +146,8 @@ class Starter(Process):
     def _report_usage(self, run):
         if run is self._run:
             self._report(Progress, {"MemoryUsage": str(run.attempt), "RemoteUserCpu": "1.0"})
+            if run.slot and run.job.plan.uses:
+                self._report(Footprint, run.job.plan.uses, 0)
 
     def _count_down(self, run):
         run.counting_since = self.world.now
@@ -172,6 +174,7 @@ class Starter(Process):
         self._report(Paused, paused)
 
     def _evict(self, run, order):
+        self.pool.laws.on_eviction(run, order)
         self._pause(run, False)
         first, run.eviction = run.eviction is None, order
         if order.grace <= 0 or run.phase == "stage-in":

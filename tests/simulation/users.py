@@ -28,6 +28,7 @@ class Plan:
     failures: int = 0  # so many first attempts exit with 1
     cpus: int = 1
     memory: int = 128
+    uses: int = 0  # MiB, from its first second on
     lease: int = 2400
     transfers: bool = True
     commands: str = ""

@@ -19,6 +19,7 @@ from kuntur.jobs.states import has_failed
 
 STDERR_LINES = 5
 STDERR_LINE_LENGTH = 300
+_PROCESSES_SUBCODE = 120
 _START_NOW = "DeferralTime 'time()' DeferralWindow 600"  # its Requirements need both to be defined
 _PHASES = {
     "stage-in": "while its input was fetched",
@@ -161,7 +162,7 @@ def _local_turn(job: ClassAd, universe: Universe, running: Sequence[ClassAd]) ->
         yield (
             f"It also waits for its turn: the access point's cores are shared by "
             f"{count(len(running), f'running {universe.name.lower()} universe job')}, {own:,} of them its "
-            "owner's. It starts when one ends, or has used no CPU for half a minute, within "
+            "owner's. It starts when one ends, or has used little CPU for half a minute, within "
             f"{' and '.join(knobs)}. To use the pool's machines instead, submit it with universe = vanilla."
         )
 
@@ -255,7 +256,10 @@ def _held(name: str, job: ClassAd, situation: Situation) -> Iterator[str]:
 
 def _edit_for_hold(job: ClassAd, code: int) -> str:
     if code == HoldCode.OUT_OF_RESOURCES:
-        resource = "Disk" if job.get_int("HoldReasonSubCode", 0) == OUT_OF_SUBCODE["Disk"] else "Memory"
+        subcode = job.get_int("HoldReasonSubCode", 0)
+        if subcode == _PROCESSES_SUBCODE:
+            return f"RequestCpus {2 * job.get_int('RequestCpus', 1)}"
+        resource = "Disk" if subcode == OUT_OF_SUBCODE["Disk"] else "Memory"
         # It was stopped on the way up, so what it had reached is too little.
         reached = max(job.get_int(f"Request{resource}", 1), job.get_int(f"{resource}Usage", 0))
         return f"Request{resource} {2 * reached}"

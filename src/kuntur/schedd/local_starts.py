@@ -1,7 +1,7 @@
 """Which local and scheduler universe jobs may start, and whom the access point's cores are charged to.
 
 Each of the two universes has LOCAL_UNIVERSE_CPUS cores, since jobs of one often wait for jobs of the other.
-They wait for their own kind too, so a job that is seen to use no CPU gives its cores back.
+They wait for their own kind too, so a job that is seen to use little CPU gives its cores back.
 """
 
 from __future__ import annotations
@@ -24,7 +24,9 @@ from kuntur.schedd.shadows import Shadows
 STARTS_PER_TURN = 20
 RETRY_SECONDS = 5.0
 MEASURING_SECONDS = 30.0
-QUIET_CORES = 0.05
+# A busy job gets only a part of a core on a crowded machine, and must still count in full.
+CROWDING_FACTOR = 4
+CORE = 10  # amounts are in tenths of a core
 # They only ever wait for other jobs, and a workflow may hold any number of others.
 DAG_MANAGERS = ("condor_dagman", "pegasus-dagman")
 
@@ -46,8 +48,8 @@ class _Running:
     request: int  # 0 for a DAG's manager
     measured_at: float
     cpu_seconds: float = 0.0  # as of then
-    cores: int = 0  # counted against the limit
-    tenths_charged: int = 0
+    counted: int = 0  # against the limit
+    charged: int = 0
 
 
 @dataclass(slots=True)
@@ -66,26 +68,35 @@ class LocalStarts:
         self._queue, self._classes, self._shadows = queue, classes, shadows
         self._running: dict[str, _Running] = {}  # by claim
         self._loads = {universe: _Load() for universe in ON_ACCESS_POINT}
+        self._passed_over: dict[Universe, int] = {}  # the number of classes, when none could start
         self._turns = count(1)
-        self._tenths: Counter[str] = Counter()  # of a core, by submitter
+        self._charged: Counter[str] = Counter()  # by submitter
         self._is_told = True
 
     def advance(self, own_ad: Callable[[], AdText], now: Now) -> None:
-        self.due = None
         if len(self._running) != len(self._shadows.local.claims):
             self._forget_ended()
+        is_due = self.due is not None and self.due <= now.steady
+        if is_due:
+            self.due = None
         for universe in ON_ACCESS_POINT:
-            for _ in range(STARTS_PER_TURN):
-                if universe.name not in self._classes.by_submitter or not self._shadows.taking_jobs:
-                    break
-                if (job := self._next_job(universe, ClassAd(own_ad()))) is None:
-                    self.due = (
-                        self.due or now.steady + RETRY_SECONDS
-                    )  # what holds them back may read the clock
-                    break
-                self._start(job, universe, now)
-            else:
-                self.due = now.steady
+            # Jobs may wait for hours, which must not cost every turn a look at them.
+            waiting = len(self._classes.by_submitter.get(universe.name, ()))
+            has_news = universe.name in self._queue.recounted or waiting != self._passed_over.get(universe)
+            if waiting and (is_due or has_news):
+                self._start_jobs(universe, own_ad, now)
+
+    def _start_jobs(self, universe: Universe, own_ad: Callable[[], AdText], now: Now) -> None:
+        self._passed_over.pop(universe, None)
+        for _ in range(STARTS_PER_TURN):
+            if universe.name not in self._classes.by_submitter or not self._shadows.taking_jobs:
+                return
+            if (job := self._next_job(universe, ClassAd(own_ad()))) is None:
+                self._passed_over[universe] = len(self._classes.by_submitter[universe.name])
+                self.due = self.due or now.steady + RETRY_SECONDS  # a rule may read the clock
+                return
+            self._start(job, universe, now)
+        self.due = now.steady
 
     def on_progress(self, claim: str, attributes: AdText, now: Now) -> None:
         if not (running := self._running.get(claim)) or "RemoteUserCpu" not in attributes:
@@ -93,19 +104,19 @@ class LocalStarts:
         usage = ClassAd(attributes)
         seconds = usage.get_float("RemoteUserCpu", 0.0) + usage.get_float("RemoteSysCpu", 0.0)
         if now.steady - running.measured_at >= MEASURING_SECONDS:
-            busy = max(0.0, seconds - running.cpu_seconds) / (now.steady - running.measured_at)
+            busy = CORE * max(0.0, seconds - running.cpu_seconds) / (now.steady - running.measured_at)
             running.measured_at, running.cpu_seconds = now.steady, seconds
-            cores = max(running.request, round(busy)) if running.request and busy >= QUIET_CORES else 0
+            counted = max(busy, min(running.request, CROWDING_FACTOR * busy)) if running.request else 0
             least = running.request if running.universe is Universe.LOCAL else 0
-            self._count(running, cores, round(10 * max(least, busy)))
+            self._count(running, round(counted), round(max(least, busy)))
 
     def tell_again(self) -> None:
-        self._is_told = not self._tenths
+        self._is_told = not self._charged
 
     def take_use(self) -> dict[str, float] | None:
         """The cores in use by each submitter, if that has changed."""
         was_told, self._is_told = self._is_told, True
-        return None if was_told else {name: tenths / 10 for name, tenths in self._tenths.items()}
+        return None if was_told else {name: amount / CORE for name, amount in self._charged.items()}
 
     def _next_job(self, universe: Universe, own_ad: ClassAd) -> Job | None:
         """The owner with the fewest cores is next, and of equals the one whose turn is longest ago."""
@@ -115,7 +126,7 @@ class LocalStarts:
             owner = head[1].cluster.owner
             return load.cores[owner], load.last_turn.get(owner, 0), head[0]
 
-        free = self.limits.cpus - load.cores.total()
+        free = CORE * self.limits.cpus - load.cores.total()
         for _, job in sorted(
             (one.head() for one in self._classes.by_submitter[universe.name].values()), key=place
         ):
@@ -126,7 +137,12 @@ class LocalStarts:
                 continue
             # Nobody waits for the end of another's jobs to start a first one. A deferred job would be late.
             cores = self._request(job, universe)
-            if not cores or cores <= free or not load.cores[job.cluster.owner] or _is_deferred(job, universe):
+            if (
+                not cores
+                or cores <= free
+                or load.cores[job.cluster.owner] < CORE
+                or _is_deferred(job, universe)
+            ):
                 return job
             free = 0  # it is kept for this job
         return None
@@ -140,7 +156,7 @@ class LocalStarts:
     def _request(self, job: Job, universe: Universe) -> int:
         if universe is Universe.SCHEDULER and job.ad.get_str("Cmd", "").rpartition("/")[2] in DAG_MANAGERS:
             return 0
-        return min(max(1, job.ad.get_int("RequestCpus", 1)), self.limits.cpus)
+        return CORE * min(max(1, job.ad.get_int("RequestCpus", 1)), self.limits.cpus)
 
     def _start(self, job: Job, universe: Universe, now: Now) -> None:
         self._shadows.start_locally(job, now)
@@ -151,7 +167,7 @@ class LocalStarts:
             load.jobs[owner] += 1
             load.last_turn[owner] = next(self._turns)
             is_waiting = job.ad.get_int("DeferralTime", 0) > now.wall
-            self._count(running, *((0, 0) if is_waiting else (request, 10 * request)))
+            self._count(running, *((0, 0) if is_waiting else (request, request)))
 
     def _forget_ended(self) -> None:
         for claim in sorted(self._running.keys() - self._shadows.local.claims.keys()):
@@ -159,11 +175,12 @@ class LocalStarts:
             self._count(running, 0, 0)
             _add(self._loads[running.universe].jobs, running.owner, -1)
 
-    def _count(self, running: _Running, cores: int, tenths: int) -> None:
-        _add(self._loads[running.universe].cores, running.owner, cores - running.cores)
-        _add(self._tenths, running.submitter, tenths - running.tenths_charged)
-        self._is_told &= tenths == running.tenths_charged
-        running.cores, running.tenths_charged = cores, tenths
+    def _count(self, running: _Running, counted: int, charged: int) -> None:
+        _add(self._loads[running.universe].cores, running.owner, counted - running.counted)
+        _add(self._charged, running.submitter, charged - running.charged)
+        self._is_told &= charged == running.charged
+        self._passed_over.pop(running.universe, None)
+        running.counted, running.charged = counted, charged
 
 
 def _is_deferred(job: Job, universe: Universe) -> bool:
