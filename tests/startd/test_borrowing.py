@@ -3,6 +3,7 @@
 from startd.bench import Bench
 
 from kuntur.startd.hardware import cgroup_memory
+from kuntur.startd.memory import missing_memory_mib
 from kuntur.starter.messages import Footprint
 from kuntur.wire.messages.runs import Ended, Failure, Outcome
 
@@ -147,3 +148,7 @@ def test_caches_do_not_count_against_the_limit_of_the_startds_cgroup(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert list(cgroup_memory(tmp_path)) == [(1000, 350)]
+
+    (tmp_path / "sys/fs/cgroup/batch/memory.max").write_text(f"{3200 << 20}\n")
+    (tmp_path / "sys/fs/cgroup/batch/memory.stat").write_text(f"anon {3160 << 20}\n")
+    assert missing_memory_mib(tmp_path) >= 60
