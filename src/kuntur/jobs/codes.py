@@ -55,7 +55,7 @@ class HoldCode(IntEnum):
     SYSTEM_POLICY = 26, "SYSTEM_PERIODIC_HOLD was true."
     INPUT_TOO_LARGE = 32, "The input files exceed max_transfer_input_mb."
     OUTPUT_TOO_LARGE = 33, "The output files exceed max_transfer_output_mb."
-    OUT_OF_RESOURCES = 34, "The job ran out of memory (subcode 102) or of scratch disk (104)."
+    OUT_OF_RESOURCES = 34, "The job ran out of memory (subcode 102), scratch disk (104) or processes (120)."
     BAD_CONTAINER_IMAGE = 35, "The container image cannot be used."
     CHECKPOINT_FAILED = 36, "A checkpoint could not be stored."
     SETUP_FAILED = 43, "The set-up command failed on every try."

@@ -10,6 +10,7 @@ from __future__ import annotations
 import glob
 import math
 import os
+import resource
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +20,7 @@ from kuntur.jobs.codes import HoldCode
 from kuntur.starter import cgroup_files as files
 from kuntur.starter import processes
 from kuntur.starter.containment import Containment
-from kuntur.starter.limits import MEMORY_EXCEEDED, Limits, cpus_of
+from kuntur.starter.limits import MEMORY_EXCEEDED, Limits, cpus_of, memory_limit_mib
 from kuntur.starter.log import write_log
 from kuntur.starter.run import Failed, Run
 
@@ -42,10 +43,21 @@ def _counters(folder: str) -> Counters:
     )
 
 
+def most_processes(folder: str) -> int:
+    """Half of what the machine, the account and the cgroups above allow, so that one job cannot take all."""
+    texts = [processes.read_proc(f"sys/kernel/{name}").decode() for name in ("pid_max", "threads-max")]
+    texts.append(str(resource.getrlimit(resource.RLIMIT_NPROC)[0]))
+    while folder.startswith(files.MOUNT):
+        texts.append(files.read(folder, "pids.max"))
+        folder = os.path.dirname(folder)
+    return min([int(text) for text in texts if text.strip().isdecimal()], default=1 << 22) // 2
+
+
 class Cgroup(Containment):
     def __init__(self, parent: str) -> None:
         super().__init__()
         self._parent = parent
+        self._most_processes = most_processes(parent)
         self._made = 0
         self._own = ""  # where the starter is
         self._job = ""  # where the command is; the same, until the starter has moved on
@@ -55,8 +67,8 @@ class Cgroup(Containment):
 
     def start(self, run: Run, spawn: Callable[[], int]) -> int:
         # The bound on processes cannot wait, since a fork storm doubles every millisecond.
-        self.limits = Limits(processes=run.settings.processes_per_cpu * cpus_of(run))
-        process_limit = self.limits.processes
+        process_limit = min(run.settings.processes_per_cpu * cpus_of(run), self._most_processes)
+        self.limits = Limits(processes=process_limit)
         try:
             if not self._own:
                 self._move_on()
@@ -81,7 +93,7 @@ class Cgroup(Containment):
             self._move_on()
 
     def limit(self, run: Run) -> None:
-        super().limit(run)
+        self.limits = Limits(memory_limit_mib(run), self.limits.processes)
         try:
             self._leave_job()
             files.write(self._job, "pids.max", self.limits.processes or "max")
@@ -97,7 +109,7 @@ class Cgroup(Containment):
 
     def measure(self, run: Run) -> int:
         held_kib = self._take_figures(run)
-        run.usage.processes = len(files.members(self._job))
+        run.usage.note_members(files.members(self._job))
         if failure := self._limit_reached(run):
             raise failure
         return held_kib
@@ -121,7 +133,12 @@ class Cgroup(Containment):
                 run.usage.memory_kib = max(run.usage.memory_kib, self.limits.memory_mib * 1024)
                 return self.limits.over_memory(math.ceil(run.usage.memory_kib / 1024))
             return _killed_for_the_machine(bool(self.limits.memory_mib))
-        return self.limits.over_processes() if self._has_refused_a_fork() else None
+        if not self._has_refused_a_fork():
+            return None
+        # Before Linux 6.11, the count includes forks that the limit of a cgroup above refused.
+        if int(files.read(self._job, "pids.peak") or self.limits.processes) < self.limits.processes:
+            return Failed("machine", "the machine's jobs together have too many processes", retry=True)
+        return self.limits.over_processes()
 
     def _has_refused_a_fork(self) -> bool:
         return bool(self.limits.processes and files.number(files.read(self._job, "pids.events"), "max"))

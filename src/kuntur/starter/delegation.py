@@ -48,14 +48,16 @@ def obtain(execute: str) -> str:
         raise Unavailable(f"cannot write below {own}: {error.strerror}") from None
     for earlier in glob.glob(f"{glob.escape(os.path.dirname(folder))}/{prefix}*"):
         if earlier != folder:
-            files.destroy(earlier)
+            release(earlier)
     return folder
 
 
 def release(folder: str) -> None:
-    """systemd removes a scope once it is empty."""
-    if not folder.endswith(".scope"):
-        files.destroy(folder)
+    """Kill all in it but the caller. A scope's own cgroup is systemd's, which removes it once it is empty."""
+    own = _own_cgroup()
+    for each in glob.glob(f"{glob.escape(folder)}/*/") if folder.endswith(".scope") else [folder]:
+        if each != f"{own}/":
+            files.destroy(each)
 
 
 def _own_cgroup() -> str:

@@ -44,6 +44,8 @@ def job_variables(run: Run, defaults: dict[str, str], scratch: str) -> dict[str,
         variables = dict.fromkeys(_CPU_COUNTS, str(cpus_of(run))) | variables
     if run.settings.set_home and run.account.home:
         variables["HOME"] = run.account.home
+    if run.account.name:
+        variables["USER"] = variables["LOGNAME"] = run.account.name  # for where getpwuid cannot work
     if run.at_access_point:
         variables |= {name: os.environ[name] for name in _FINDING_THE_POOL if name in os.environ}
     variables |= job_environment(run.job)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kuntur.jobs.codes import HoldCode
+from kuntur.jobs.codes import OUT_OF_SUBCODE, HoldCode
 from kuntur.jobs.requests import is_stated
 from kuntur.starter.run import Failed, Run
 
-MEMORY_EXCEEDED = 102
+MEMORY_EXCEEDED = OUT_OF_SUBCODE["Memory"]
 PROCESSES_EXCEEDED = 120  # HTCondor has no such limit, and its own subcodes end well below
 
 
@@ -28,7 +28,7 @@ class Limits(NamedTuple):
     def over_processes(self) -> Failed:
         reason = (
             f"Job has gone over its limit of {self.processes} processes and threads. Start fewer at once, "
-            "or raise request_cpus: the limit is MAX_PROCESSES_PER_CPU for each core."
+            "or raise request_cpus: the limit is at most MAX_PROCESSES_PER_CPU for each core."
         )
         return Failed("job", reason, HoldCode.OUT_OF_RESOURCES, PROCESSES_EXCEEDED)
 

@@ -15,6 +15,7 @@ from kuntur.starter.processes import Process, read_proc
 SHORTEST_CPU_AVERAGE_SECONDS = 1.0  # over less, starting a program is most of what is measured
 
 _MOST_DESCRIPTORS = 1024  # of each process, that are searched for memfds
+_MOST_MEMBERS = 64
 _PAGE_KIB = resource.getpagesize() // 1024
 _HUGE_PAGE_KIB = _PAGE_KIB * resource.getpagesize() // 8  # what one page of 8-byte entries maps
 
@@ -76,6 +77,12 @@ class Usage:
         if user_seconds + system_seconds > self.user_seconds + self.system_seconds:
             self.user_seconds, self.system_seconds = max(0.0, user_seconds), max(0.0, system_seconds)
         self.memory_kib = max(self.memory_kib, held_kib)
+
+    def note_members(self, pids: list[int]) -> None:
+        """Of a cgroup. The files that they map are to be left out of their peaks."""
+        self.processes = len(pids)
+        for pid in pids[:_MOST_MEMBERS]:
+            self._mapped_kib = max(self._mapped_kib, _kib(read_proc(f"{pid}/status"), b"RssFile"))
 
     def note_disk(self, size: int) -> None:
         self.disk_kib = max(self.disk_kib, -(-size // 1024))
