@@ -5,6 +5,7 @@ addresses, processes, /etc, /home and /var/lib, and the users alice, bob and car
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,12 +31,18 @@ def until(check, what, timeout=120):
     return result
 
 
+def any_slot(text):
+    """The name of a slot's uid has the slot's number in it."""
+    return re.sub(r"kuntur-slot[0-9_]+", "kuntur-slot", text)
+
+
 class Host:
     def __init__(self, lab, name):
         self.name, self.folder = name, lab.folder / name
         self.address = self.address6 = ""
         self.environment = {"PATH": PATH, "LANG": "C.UTF-8"}
         self.environment["_CONDOR_USE_CGROUPS"] = "false"  # the cgroups are the real host's
+        self.environment["_CONDOR_MOUNT_UNDER_SCRATCH"] = "/var/tmp"  # tests and jobs meet in /tmp
         self.environment |= {key: os.environ[key] for key in ("PYTHONPATH",) if key in os.environ}
         for part in ("home", "state"):
             (self.folder / part).mkdir(parents=True)

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from lab import Lab, until
+from lab import Lab, any_slot, until
 
 WHOAMI = "executable = /usr/bin/id\narguments = -un\noutput = out\nlog = log\nrequest_memory = 16\n"
 
@@ -34,13 +34,13 @@ def run_job(host, user, text, folder=None):
     host.write(f"{folder}/job.sub", f"{text}queue\n", user)
     host.run("condor_submit", "job.sub", user=user, cwd=folder)
     host.run("condor_wait", "-wait", "120", "log", user=user, cwd=folder)
-    return host.path(f"{folder}/out").read_text().strip()
+    return any_slot(host.path(f"{folder}/out").read_text()).strip()
 
 
 def test_an_access_point_cannot_claim_the_accounts_of_a_machine_that_shares_none(lab):
     same_name = "UID_DOMAIN = ep"
     _, *access_points = start_pool(lab, ep="", ap1=same_name, ap2=f"{same_name}\nNETWORK_HOSTNAME = ap2.ep")
-    assert [run_job(host, "alice", WHOAMI) for host in access_points] == ["nobody", "nobody"]
+    assert [run_job(host, "alice", WHOAMI) for host in access_points] == ["kuntur-slot", "kuntur-slot"]
 
 
 def test_within_both_domains_a_job_runs_as_its_owner_in_its_own_folder(lab):
@@ -54,7 +54,7 @@ def test_within_both_domains_a_job_runs_as_its_owner_in_its_own_folder(lab):
     text = WHOAMI.replace("/usr/bin/id", "/bin/sh").replace("-un", "\"-c 'id -un; pwd'\"")
     assert run_job(inside, "alice", text, shared / "a").split() == ["alice", str(shared / "a")]
     account, folder = run_job(outside, "alice", text, shared / "b").split()
-    assert (account, folder.startswith("/var/lib/kuntur/execute/")) == ("nobody", True)
+    assert (account, folder.startswith("/var/lib/kuntur/execute/")) == ("kuntur-slot", True)
 
 
 def test_slot_users_keep_the_jobs_of_strangers_apart(lab):
@@ -89,6 +89,6 @@ def test_machines_whose_clocks_are_months_off_join_and_run_jobs(lab):
     cm.run("kuntur", "up", "--system", "--listen", cm.address)
     ap.run("kuntur", "join", "--system", cm.out("kuntur", "invite", "--submit", "--lifetime", "1h"))
     ep.run("kuntur", "join", "--system", cm.out("kuntur", "invite", "--lifetime", "1h"))
-    assert run_job(ap, "alice", WHOAMI) == "nobody"
+    assert run_job(ap, "alice", WHOAMI) == "kuntur-slot"
     history = ("condor_history", "-name", "ap", "-af", "Owner")
     until(lambda: ep.out(*history, user="bob") == "alice", "the job to be seen with a brief token")

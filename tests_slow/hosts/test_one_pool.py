@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from lab import Lab, until
+from lab import Lab, any_slot, until
 
 JOB = """#!/bin/sh
 tr a-z A-Z <words.txt >loud.txt
@@ -81,8 +81,8 @@ def test_files_travel_to_each_machine_and_jobs_run_as_their_owner_only_in_their_
     host.run("condor_wait", "-wait", "150", "all.log", user=user)
     for machine in ("ep1", "ep2", "ep3"):
         folder = host.path(f"/home/{user}/{machine}")
-        account = user if (access_point, machine) == ("ap1", "ep1") else "nobody"
-        assert (folder / "out").read_text() == f"{machine} {account}\n"
+        account = user if (access_point, machine) == ("ap1", "ep1") else "kuntur-slot"
+        assert any_slot((folder / "out").read_text()) == f"{machine} {account}\n"
         assert (folder / "loud.txt").read_text() == f"FROM {user.upper()}\n"
         whole = host.out("sh", "-c", f"cat {machine}/noise big | sha256sum", user=user)
         assert (folder / "both.sum").read_text().strip() == whole
@@ -102,7 +102,7 @@ def test_a_job_of_roots_runs_as_root_on_no_other_machine(lab):
     ap1.write("/home/root/job.sub", f"{SMALL}{text}queue\n")
     ap1.run("condor_submit", "job.sub", cwd="/home/root")
     ap1.run("condor_wait", "-wait", "120", "/home/root/log")
-    assert ap1.path("/home/root/out").read_text() == "nobody\n"
+    assert any_slot(ap1.path("/home/root/out").read_text()) == "kuntur-slot\n"
 
 
 def test_a_user_can_neither_touch_anothers_job_nor_read_its_sandbox(lab):

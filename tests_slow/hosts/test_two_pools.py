@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from lab import Lab, until
+from lab import Lab, any_slot, until
 
 # It waits while its gate exists. /tmp is the one folder that the hosts share.
 JOB = """#!/bin/sh
@@ -64,7 +64,7 @@ class Job:
         self.gate.unlink(missing_ok=True)
         self.host.run("condor_wait", "-wait", "150", f"{self.name}.log", user=self.user)
         home = self.host.path(f"/home/{self.user}")
-        assert (home / f"{self.name}.out").read_text() == f"{machine} {account}\n"
+        assert any_slot((home / f"{self.name}.out").read_text()) == f"{machine} {account}\n"
         assert (home / f"loud.{self.name}").read_text() == "FROM HOME\n"
         assert (home / f"loud.{self.name}").stat().st_uid == home.stat().st_uid
         assert self.starts() == [machine]
@@ -96,7 +96,7 @@ def test_merging_brings_a_pools_machine_and_queue_under_the_other_central_manage
 
     job = Job(lab, mover, "across", 'requirements = Machine == "home"').runs_on("home")
     until(lambda: "alice@mover" in home.out("condor_userprio", "-allusers"), "one accountant for both")
-    job.completes("home", "nobody")
+    job.completes("home", "kuntur-slot")
 
 
 def test_flocking_takes_an_invitation_and_outlasts_a_partition(lab):
@@ -167,8 +167,8 @@ def test_one_machine_serves_the_second_pool_once_that_lists_it_and_outlasts_a_pa
     until(lambda: "lost the link" in log.read_text(), "the partition to be noticed")
     assert not second.starts()
     right.plug()
-    first.completes("shared", "nobody")
-    second.completes("shared", "nobody")
+    first.completes("shared", "kuntur-slot")
+    second.completes("shared", "kuntur-slot")
 
 
 def test_forwarding_takes_an_invitation_and_needs_no_link_while_the_job_runs(lab):

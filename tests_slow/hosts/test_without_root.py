@@ -1,7 +1,7 @@
 """Workstations made into a pool by ordinary users, and a pool made by configuration alone."""
 
 import pytest
-from lab import Lab, until
+from lab import Lab, any_slot, until
 
 JOB = (
     "executable = /bin/sh\narguments = \"-c 'hostname; id -un; cat in'\"\ntransfer_input_files = in\n"
@@ -20,7 +20,7 @@ def run_job(host, user):
     host.write("in", "carried\n", user)
     host.run("condor_submit", "job.sub", user=user)
     host.run("condor_wait", "-wait", "120", "log", user=user)
-    return host.path(f"/home/{user}/out").read_text().split()
+    return any_slot(host.path(f"/home/{user}/out").read_text()).split()
 
 
 def test_a_personal_pool_opens_over_ipv6_and_takes_jobs_only_from_those_invited(lab):
@@ -58,10 +58,10 @@ def test_roles_a_host_name_and_a_token_make_a_pool_which_outlives_a_restart(lab)
         "install", "-D", "-m", "600", "/dev/stdin", "/var/lib/kuntur/spool/keys/tokens.d/pool", input=token
     )
     worker.run("condor_master")
-    assert run_job(head, "alice") == ["worker", "nobody", "carried"]
+    assert run_job(head, "alice") == ["worker", "kuntur-slot", "carried"]
 
     pinned = head.out("condor_status", "-schedd", "-af", "MyAddress", "Fingerprint")
     head.run("kuntur", "down")
     head.run("kuntur", "up")
-    assert run_job(head, "bob") == ["worker", "nobody", "carried"]
+    assert run_job(head, "bob") == ["worker", "kuntur-slot", "carried"]
     assert head.out("condor_status", "-schedd", "-af", "MyAddress", "Fingerprint") == pinned

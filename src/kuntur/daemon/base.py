@@ -26,6 +26,7 @@ from kuntur.daemon.figures import Figures, process_figures
 from kuntur.daemon.limits import raise_open_files
 from kuntur.daemon.logs import Logs
 from kuntur.daemon.pipe import PIPE_VARIABLE, PipeToMaster, Reconfigured
+from kuntur.daemon.unprivileged import Demotion, wanted_ids
 from kuntur.errors import KunturError
 from kuntur.wire.access import Caller
 from kuntur.wire.messages.base import Request
@@ -177,7 +178,7 @@ class Daemon:
             "caller": str(caller),
         }
 
-    async def _live(self) -> int:
+    async def _live(self, demotion: Demotion | None) -> int:
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(self._on_bug)
         descriptor = os.environ.pop(PIPE_VARIABLE, None)
@@ -185,6 +186,9 @@ class Daemon:
         master = PipeToMaster(int(descriptor), patience) if descriptor else None
         await self.start()
         await self.server.serve()
+        if demotion:
+            demotion.complete()  # only now, since callers trust a local socket by who opened it
+            self.server.reconfigure(self.config)  # to count its new account among the owners
         for number, how in SHUTDOWN_SIGNALS.items():
             loop.add_signal_handler(number, self.shut_down, how)
         loop.add_signal_handler(signal.SIGHUP, self.reread_config)
@@ -224,14 +228,15 @@ def run(daemon_type: type[Daemon]) -> int:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     log_to_terminal = LOG_TO_TERMINAL_VARIABLE in os.environ
 
-    async def live(config: Config) -> int:
-        return await daemon_type(config)._live()
+    async def live(config: Config, demotion: Demotion | None) -> int:
+        return await daemon_type(config)._live(demotion)
 
     try:
         config = reconfig.read_config(daemon_type.subsystem)
         Logs(config, log_to_terminal).install()
         raise_open_files(config)
-        return uvloop.run(live(config))
+        ids = wanted_ids(config)
+        return uvloop.run(live(config, Demotion(config, ids) if ids else None))
     except (KunturError, OSError) as error:
         if logging.getLogger().handlers and not log_to_terminal:
             log.critical("cannot start: %s", error)
