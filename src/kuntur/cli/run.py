@@ -168,6 +168,9 @@ def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int
             print(*describe_failure(job := failures[0], with_stderr=False), sep="\n", file=sys.stderr)
             if job.get_int("JobStatus") == Status.HELD:
                 batch.remove("its output has nowhere to go")
+                print(
+                    "A command cannot be released, so it was removed. Run it again instead.", file=sys.stderr
+                )
             return (
                 128 + job.get_int("ExitSignal", 0)
                 if job.get_bool("ExitBySignal")

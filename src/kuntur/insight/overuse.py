@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kuntur.classad import ClassAd
 from kuntur.insight.ads import job_id, needs_a_slot
+from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.resources import BORROWABLE, size_text
 
 CONSTRAINT = " || ".join(
@@ -18,6 +19,7 @@ ATTRIBUTES = [
     "ProcId",
     "JobUniverse",
     "NumJobStarts",
+    "HoldReasonCode",
     "TransferInputSizeMB",
     *(
         pattern.format(name)
@@ -31,7 +33,13 @@ _PER_MIB = {"Memory": 1, "Disk": 1024}
 
 def describe(jobs: list[ClassAd]) -> Iterator[str]:
     """For each resource, the job that used most, and a request that would have done for all."""
-    ran = [job for job in jobs if job.get_int("NumJobStarts", 0) and needs_a_slot(job)]
+    ran = [
+        job
+        for job in jobs
+        if job.get_int("NumJobStarts", 0)
+        and needs_a_slot(job)
+        and job.get_int("HoldReasonCode") != HoldCode.OUT_OF_RESOURCES  # its reason has better advice
+    ]
     for resource in BORROWABLE:
         if not (over := [job for job in ran if _used(job, resource) > _asked(job, resource) > 0]):
             continue
