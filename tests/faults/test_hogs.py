@@ -82,3 +82,10 @@ def test_why_tells_a_local_job_what_it_waits_for(pool):
     cluster = pool.submit(f"universe = local\n{SLEEP}queue 2")
     until(lambda: ask(pool, cluster, "JobStatus").split() == ["2", "1"], "one of them to start")
     assert "LOCAL_UNIVERSE_CPUS" in pool.out("kuntur", "why", f"{cluster}.1")
+
+
+def test_a_local_job_sees_the_cores_that_it_states(pool):
+    program = "executable = /usr/bin/env\narguments = -i nproc"
+    pool.submit(f"universe = local\n{program}\nrequest_cpus = 1\noutput = cores\nlog = cores.log\nqueue")
+    pool.wait("cores.log")
+    assert (pool.work / "cores").read_text() == "1\n"

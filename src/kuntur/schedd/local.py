@@ -15,6 +15,7 @@ from kuntur.config import Config
 from kuntur.daemon.starters import Starter, Starters
 from kuntur.daemon.tasks import in_background
 from kuntur.errors import KunturError
+from kuntur.jobs.codes import Universe
 from kuntur.starter.messages import Evict, Launch
 from kuntur.wire.messages.base import Message
 from kuntur.wire.messages.claims import ClaimClosed, Release
@@ -97,6 +98,9 @@ class LocalJobs:
             )
             self._report(Ended(job.claim, job.run, Outcome.FAILED, failure=failure))
             return
-        account = ClassAd(job.cluster_ad).get_str("Owner") if os.getuid() == 0 else None
-        starter = self._by_claim[job.claim] = self._starters.spawn(self._report, on_exit)
+        cluster = ClassAd(job.cluster_ad)
+        account = cluster.get_str("Owner") if os.getuid() == 0 else None
+        is_local = cluster.get_int("JobUniverse") == Universe.LOCAL
+        cpus = max(1, ClassAd(job.job_ad, cluster).get_int("RequestCpus", 1)) if is_local else 0
+        starter = self._by_claim[job.claim] = self._starters.spawn(self._report, on_exit, cpus)
         starter.send(Launch(job, {}, self._server.address, self._server.fingerprint, account))
