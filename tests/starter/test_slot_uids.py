@@ -85,8 +85,8 @@ def test_nothing_is_left_for_the_next_job(open_claim, isolation):
     claim, name = open_claim(isolation), f"left-{os.urandom(4).hex()}"
     paths = [f"{folder}/{name}" for folder in ("/tmp", "/var/tmp", "/dev/shm")]
     body = f"set -e; mkdir -p {paths[0]}/a; chmod 0 {paths[0]}/a; touch {paths[1]} {paths[2]}"
-    uid, *made = run(claim, f"id -u; {body}; ipcmk -M 4096 -S 1 -Q")
-    assert len(made) == 3
+    uid, user, *made = run(claim, f"id -u; echo $USER; {body}; ipcmk -M 4096 -S 1 -Q")
+    assert (user, len(made)) == ("kuntur-slot1_3", 3)
     assert not [path for path in paths if os.path.lexists(path)]
     assert not [
         kind for kind in ("shm", "sem", "msg") if uid in Path("/proc/sysvipc", kind).read_text().split()

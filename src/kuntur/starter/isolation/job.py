@@ -88,7 +88,8 @@ class Isolator:
         for number, folder in enumerate(private):
             if folder != os.path.realpath(SHARED_MEMORY):
                 private[folder] = self._make_folder(run, f"{number}-{os.path.basename(folder)}")
-                os.chmod(private[folder], 0o1777)
+                with account:
+                    os.chmod(private[folder], 0o1777)
         files = slot_uids.account_files(account.name, account.uid, account.home) if self._uid else {}
         shown = list(places.shown)
         if run.short_scratch != run.scratch:
@@ -104,7 +105,7 @@ class Isolator:
             for path in in_place - set(places.private):
                 with suppress(OSError), account:  # what the job could not reach, it still cannot
                     writable[path] = open_path(path, opened)
-            namespaces.mount_view(View(private, places.hidden, readable, writable, files), opened)
+            namespaces.mount_view(View(account, private, places.hidden, readable, writable, files), opened)
 
     def _enter_landlock(self, run: Run) -> None:
         places = self._places

@@ -11,6 +11,7 @@ import stat
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
+from kuntur.starter.accounts import Account
 from kuntur.starter.isolation.libc import call
 from kuntur.starter.isolation.places import SHARED_MEMORY, folder_around
 from kuntur.transfer import identity
@@ -25,6 +26,7 @@ _COVER = "mode=755,size=64m"
 class View(NamedTuple):
     """Open the paths with `open_path`, once inside the new namespace."""
 
+    account: Account
     private: dict[str, str]  # a folder, and the one that stands in for it; empty for one in memory
     hidden: list[str]
     readable: dict[str, int]
@@ -73,7 +75,8 @@ def open_path(path: str, opened: ExitStack) -> int:
 
 
 def mount_view(view: View, opened: ExitStack) -> None:
-    sources = {folder: open_path(source, opened) for folder, source in view.private.items() if source}
+    with view.account:
+        sources = {folder: open_path(source, opened) for folder, source in view.private.items() if source}
     _replace_files(view.files)
     covers = []
     # The deepest first, so that a folder which is shown again brings their covers along.
@@ -83,7 +86,7 @@ def mount_view(view: View, opened: ExitStack) -> None:
         elif folder in view.private:
             _mount("tmpfs", folder, "tmpfs", _MS_NOSUID | _MS_NODEV, "mode=1777")
         elif os.path.isdir(folder):
-            covers.append(_cover(folder, opened))
+            covers.append(_cover(folder, view.account, opened))
     for path, source in sorted((view.readable | view.writable).items()):
         if not _is_at(source, path):
             covers += _make_mount_point(path, source, view, opened)
@@ -119,34 +122,27 @@ def _replace_files(files: dict[str, bytes]) -> None:
 
 
 def _make_mount_point(path: str, source: int, view: View, opened: ExitStack) -> list[int]:
-    """Give any new cover. The way to it must be one that the job cannot rename, as it could in its /tmp."""
+    """Give any new cover. The way to it must be one that the job cannot rename, as it could in its /tmp.
+
+    It is made with the job's ids, since another job of the same account could put links in the way.
+    """
     covers = []
     folder, name = os.path.split(path)
     folder = os.path.realpath(folder)
     if (private := folder_around(folder, view.private)) and folder != private:
         top = f"{private}/{folder[len(private) + 1 :].partition('/')[0]}"
         if not os.path.exists(top):
-            os.mkdir(top)
-            _give(top, like=private)
-            covers.append(_cover(top, opened))
-    mask = os.umask(0o022)
-    try:
+            with view.account:
+                os.mkdir(top)
+            covers.append(_cover(top, view.account, opened))
+    with view.account:
         os.makedirs(folder, exist_ok=True)
         if not os.path.exists(path := f"{folder}/{name}"):
             if stat.S_ISDIR(os.fstat(source).st_mode):
                 os.mkdir(path)
             else:
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL))
-            _give(path, like=folder)
-    finally:
-        os.umask(mask)
     return covers
-
-
-def _give(path: str, like: str) -> None:
-    """A scratch folder is emptied with its owner's ids."""
-    status = os.stat(like)
-    os.chown(path, status.st_uid, status.st_gid)
 
 
 def _is_at(descriptor: int, path: str) -> bool:
@@ -156,8 +152,8 @@ def _is_at(descriptor: int, path: str) -> bool:
         return False
 
 
-def _cover(folder: str, opened: ExitStack) -> int:
-    _mount("tmpfs", folder, "tmpfs", _MS_NOSUID | _MS_NODEV, _COVER)
+def _cover(folder: str, owner: Account, opened: ExitStack) -> int:
+    _mount("tmpfs", folder, "tmpfs", _MS_NOSUID | _MS_NODEV, f"{_COVER},uid={owner.uid},gid={owner.gid}")
     return open_path(folder, opened)
 
 

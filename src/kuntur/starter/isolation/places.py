@@ -65,6 +65,7 @@ def _hidden(config: Config) -> list[str]:
     # The runtime folder has the session's bus and agents, which would start programs for a job.
     personal = [own_account().home, f"/run/user/{uid}", f"/tmp/kuntur-{uid}", user_folder(config)]
     personal += [os.environ.get(name, "") for name in ("HOME", "XDG_RUNTIME_DIR")]
+    personal.append(config.require("LOCAL_DIR"))  # a personal pool reads any settings that appear there
     owned = [path for path in _real(personal) if os.stat(path).st_uid == uid]
     return _real([*owned, *(config.get(knob) or "" for knob in _POOL_FOLDERS)])
 

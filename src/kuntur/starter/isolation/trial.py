@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from kuntur.config import Config
+from kuntur.starter.accounts import own_account
 from kuntur.starter.isolation import landlock, namespaces, slot_uids
 from kuntur.starter.isolation.places import read_places
 from kuntur.starter.messages import Isolation
@@ -53,7 +54,7 @@ def _try_namespaces() -> str:
             namespaces.enter_user_namespace()
         inside = namespaces.Namespaces()
         with ExitStack() as opened:
-            namespaces.mount_view(namespaces.View({}, ["/etc"], {}, {}, {}), opened)
+            namespaces.mount_view(namespaces.View(own_account(), {}, ["/etc"], {}, {}, {}), opened)
         inside.close()
     except OSError as error:
         return f"{error.filename}: {error.strerror}"
