@@ -8,6 +8,7 @@ from functools import partial
 from kuntur.cli.command import Arguments
 from kuntur.cli.health import Finding, keys, machine, problem
 from kuntur.cli.health.containment import containment
+from kuntur.cli.health.isolation import isolation
 from kuntur.cli.health.pool import PoolCheck
 from kuntur.cli.views.output import printable
 from kuntur.config import load_config
@@ -17,8 +18,9 @@ USAGE = """
 Usage: kuntur doctor
 
 Check this machine's configuration, folders, free space, daemons, keys and tokens, how its jobs are
-contained, whether the pool's daemons can be reached from here, and whether their clocks agree. Each finding
-says what to do. Nothing is changed. The exit status is 1 if there is a problem; warnings alone leave it 0.
+contained and isolated, whether the pool's daemons can be reached from here, and whether their clocks agree.
+Each finding says what to do. Nothing is changed.
+The exit status is 1 if there is a problem; warnings alone leave it 0.
 """
 _MARGIN = " " * 9
 
@@ -39,6 +41,7 @@ def run(arguments: Arguments) -> int:
         "Free space": partial(machine.free_space, config),
         "Daemons": partial(machine.daemons, config),
         "Containment": partial(containment, config),
+        "Isolation": partial(isolation, config),
         "Certificates": partial(keys.keys_and_tokens, config),
         "Reachability": pool.reachability,
         "Clocks": pool.clocks,
