@@ -27,7 +27,7 @@ def pool(request):
     # Without root, a stated request is a limit only if the pool's owner says so.
     pool = Pool(request.param, KNOBS + "CGROUP_MEMORY_LIMIT_POLICY = stated" * (request.param != "root"))
     execute = pool.home / "execute"
-    shell(pool.owner, f"mkdir {execute}")
+    shell(pool.owner, f"mkdir -p {execute}")
     shell("root", f"truncate -s 200M /tmp/disk && mkfs.ext4 -qm0 /tmp/disk && mount /tmp/disk {execute}")
     shell("root", f"rmdir {execute}/lost+found && chown {pool.owner}: {execute}")
     try:
