@@ -4,6 +4,7 @@ import pytest
 from schedd.bench import Bench
 
 from kuntur.classad import ClassAd
+from kuntur.errors import KunturError
 from kuntur.eventlog import Event
 from kuntur.federation.backends.condor import ad_abroad
 from kuntur.jobs.codes import Status
@@ -194,3 +195,11 @@ def test_the_job_abroad_has_the_remote_attributes_and_none_of_the_home_policy():
     )
     assert (ad.text("JobUniverse"), ad.text("Requirements"), ad.text("remote_Rank")) == ("5", "true", "1")
     assert not {"GridResource", "UserLog", "OnExitHold", "NumJobStarts", "SpoolOfJob"} & {*ad.names()}
+
+
+def test_an_edit_that_a_waiting_copy_would_miss_is_refused_and_works_after_a_hold(home):
+    job = home.sent()
+    with pytest.raises(KunturError, match="would keep the old RequestMemory"):
+        home.edit(RequestMemory="4096")
+    assert home.edit(PeriodicRemove="false") == home.act("hold") == home.edit(RequestMemory="4096")
+    assert job.ad.get_int("RequestMemory") == 4096

@@ -13,6 +13,7 @@ from kuntur.cli.views.output import ad_file
 from kuntur.client.connection import Interrupted, Unreachable
 from kuntur.config import load_config
 from kuntur.errors import KunturError
+from kuntur.jobs.forwarding import shapes_the_copy
 from kuntur.submit.commands import BY_NAME, family_of
 from kuntur.submit.context import read_knobs
 from kuntur.submit.spelling import nearest_command
@@ -211,8 +212,9 @@ def _edit(schedd: Schedd, options: Options, config: Config) -> tuple[dict[str, i
     if options.commands:
         commands = {"values": options.commands, "cwd": _folder(options.commands), "knobs": read_knobs(config)}
         names += _review_commands(commands, first)
-        if not options.dry_run:  # a value that one of the jobs cannot take must change none
-            schedd.edit(changes, **selection, commands=commands, rehearse=True)
+    # A value that one of the jobs cannot take must change none.
+    if not options.dry_run and (commands or any(map(shapes_the_copy, changes))):
+        schedd.edit(changes, **selection, commands=commands, rehearse=True)
     return schedd.edit(changes, **selection, commands=commands, rehearse=options.dry_run), names
 
 

@@ -17,6 +17,7 @@ from kuntur.config import Config
 from kuntur.daemon.clock import Now
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import HoldCode, Status
+from kuntur.jobs.forwarding import shapes_the_copy
 from kuntur.jobs.requests import marked_as_stated
 from kuntur.schedd import attributes
 from kuntur.schedd.effects import Note
@@ -197,6 +198,7 @@ class Actions:
 
         def on_job(job: Job) -> str:
             changes = changes_for(job.ad)  # in a rehearsal too, to find a job that cannot take a command
+            _refuse_if_sent(job, changes)
             if not request.rehearse:
                 self.apply_edit(job, changes, clock())
             return DONE
@@ -330,6 +332,16 @@ class Actions:
         else:
             return WRONG_STATUS
         return DONE
+
+
+def _refuse_if_sent(job: Job, changes: AdText) -> None:
+    """Its waiting copy would run as it was sent."""
+    is_waiting_elsewhere = job.run and job.run.delegate and not job.run.stop and job.status == Status.IDLE
+    if is_waiting_elsewhere and (name := next(filter(shapes_the_copy, changes), None)):
+        raise KunturError(
+            f"job {job} already waits at another site, whose copy of it would keep the old {name}",
+            remedy=f"Take it back first: condor_hold {job}. Then edit it, and run: condor_release {job}",
+        )
 
 
 def _act_on_stand_in(job: Job, request: ActRequest, reason: str, now: Now) -> str:
