@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PARALLEL := -n 8 --dist loadgroup --no-loadscope-reorder
 
 # docs/testing.md says what each target does and needs.
-.PHONY: demo test test-power-cut test-pythons test-clock protocol test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
+.PHONY: demo test test-vm test-power-cut test-pythons test-clock protocol test-hosts test-tls test-engines test-browser bench-scale bench-page test-clients test-containers test-fairshare fuzz simulate chaos lint docs bench
 
 demo: $(VENV)/.installed
 	kuntur run examples/pi/pi.sub
@@ -40,6 +40,10 @@ test-clock: $(VENV)/.installed-dev
 test-power-cut: $(VENV)/.installed-dev
 	benchmarks/vm install
 	pytest -s tests_slow/power_cut
+
+test-vm: $(VENV)/.installed-dev
+	benchmarks/vm install
+	tests_slow/vm/run $(TESTS)
 
 test-clients: $(VENV)/.installed-dev
 	benchmarks/htcondor install
