@@ -167,7 +167,8 @@ def main():
     except AssertionError as lack:
         sys.exit(f"ERROR: {lack}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder, passed = Path(tempfile.mkdtemp(prefix="kuntur-chaos-", dir="/tmp")), False
+    # Jobs sign their register there, and each has a /tmp of its own.
+    folder, passed = Path(tempfile.mkdtemp(prefix="kuntur-chaos-", dir="/run")), False
     folder.chmod(0o755)
     with lab:
         site = Site(lab, options.nodes)

@@ -16,6 +16,7 @@ NODE_KNOBS = f"NUM_CPUS = {SLOTS_PER_NODE + 2}\nMEMORY = {SLOTS_PER_NODE * 1024 
 # The lock is held by all of a run's processes, so a second run notices any that is left of the first.
 SCRIPT = """#!/bin/sh
 register=$1 name=$2 seconds=$3
+(umask 0; : >>"$register/locks/$name")  # the next run may have another account
 exec 9>>"$register/locks/$name"
 flock -n 9 || echo "$name" >>"$register/overlaps"
 echo "$name $(date +%s.%N)" >>"$register/starts"
