@@ -32,12 +32,12 @@ def test_a_personal_pool_opens_over_ipv6_and_takes_jobs_only_from_those_invited(
     assert run_job(head, "alice") == ["worker", "bob", "carried"]
 
     pool = ["-pool", f"[{head.address6}]"]
-    assert "worker" in head.out("condor_status", *pool, user="bob")
+    assert "alice's personal pool" in head.run("condor_status", *pool, user="bob", check=False).stderr
     head.write("job.sub", "executable = /bin/true\nqueue\n", "bob")
     refused = head.run("condor_submit", *pool, "-remote", "head", "job.sub", user="bob", check=False)
     assert refused.returncode == 1
     assert "bob@head" in refused.stderr
-    assert "ALLOW_WRITE" in refused.stderr
+    assert "personal pool" in refused.stderr
     assert "no token" in worker.run("condor_status", *pool, user="carol", check=False).stderr
 
     head.run("kuntur", "join", head.out("kuntur", "invite", "--client", "bob", user="alice"), user="bob")
