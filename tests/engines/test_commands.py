@@ -5,14 +5,16 @@ import subprocess
 import sys
 
 import pytest
-from pool import Pool, until
+from pool import CLOCK, Pool, until
 
 HEAD = "MASTER COLLECTOR NEGOTIATOR SCHEDD"
 
 
 @pytest.fixture(scope="module")
 def away(tmp_path_factory):
-    with Pool(tmp_path_factory.mktemp("away"), "SCHEDD_NAME = away@localhost\nNUM_CPUS = 2") as pool:
+    clock = " ".join(f"{name}='{value}'" for name, value in CLOCK.items())
+    knobs = f'SCHEDD_NAME = away@localhost\nNUM_CPUS = 2\nSTARTER_JOB_ENVIRONMENT = "{clock}"'
+    with Pool(tmp_path_factory.mktemp("away"), knobs) as pool:
         yield pool
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from pool import Pool, processes, until
+from pool import CLOCK, Pool, processes, until
 
 from kuntur.config import load_config
 from kuntur.federation.glidein.allocation import end_time, resource_knobs
@@ -40,7 +40,7 @@ def kit(home, **changes):
 
 @contextmanager
 def flying(folder, node, **variables):
-    variables = {"PATH": os.defpath, "TMPDIR": str(node / "tmp")} | variables
+    variables = {"PATH": os.defpath, "TMPDIR": str(node / "tmp")} | CLOCK | variables
     command = ["sh", folder / SCRIPT, "1.0"]
     with subprocess.Popen(command, cwd=node, env=variables, stderr=subprocess.PIPE, text=True) as pilot:
         try:
