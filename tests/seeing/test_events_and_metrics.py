@@ -94,8 +94,9 @@ def test_every_metric_has_its_right_value(pool):
     found = scrape(pool)
     assert {key: found.get(key) for key in expected} == expected and 1 <= matches <= 3
     process, checked = psutil.Process(pool.pid("negotiator")), {key[0] for key in expected}
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)  # by this process's clock
     for name, value, within in [
-        ("process_start_time_seconds", process.create_time(), 30),
+        ("process_start_time_seconds", booted + process.create_time() - psutil.boot_time(), 30),
         ("process_cpu_seconds_total", sum(process.cpu_times()[:2]), 0.2),
         ("process_resident_memory_bytes", process.memory_info().rss, 4 * MIB),
         ("process_open_fds", process.num_fds(), 2),

@@ -113,10 +113,11 @@ class CondorBackend:
         """False until the copy has stopped. It is held first, since a removal takes its stdout with it."""
         ids = [job.remote_id]
         with self._contact() as schedd:
-            if schedd.act("hold", ids=ids, constraint=ours, reason="its sender stopped it")["denied"]:
-                raise OutOfReach(_NOT_OURS)
+            held = schedd.act("hold", ids=ids, constraint=ours, reason="its sender stopped it")
             has_run = f"{ours} && JobStatus != {Status.REMOVED:d} && NumShadowStarts > 0"
             copies = list(schedd.jobs(ids=ids, constraint=has_run, projection=["CurrentHosts"]))
+        if held["denied"]:
+            raise OutOfReach(_NOT_OURS)
         if any(copy.get_int("CurrentHosts", 0) for copy in copies):
             return False
         if copies:
