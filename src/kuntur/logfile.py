@@ -35,7 +35,6 @@ def append(path: str, line: bytes, limit: int, keep: int) -> None:
         os.write(descriptor, line)
         if 0 < limit <= os.fstat(descriptor).st_size:
             rotate(path, descriptor, keep)
-            os.close(open_for_append(path))  # so that there is always one to read
     finally:
         os.close(descriptor)
 
