@@ -633,7 +633,7 @@ def test_logs_rotate_at_their_size_limit(hosts: Hosts, kept: int) -> None:
     folder, generations = pool.home / "log", set()
 
     def rotated_often() -> bool:
-        pool.run("condor_rm", str(pool.submit("executable = /bin/true\nqueue")))
+        pool.run("condor_rm", str(pool.submit("executable = /bin/true\nqueue 10")))
         with suppress(FileNotFoundError):
             generations.update(log.read_bytes() for log in folder.glob("SchedLog.*"))
         return len(generations) > 2 * kept and len(list(folder.glob("SchedLog.*"))) >= kept
