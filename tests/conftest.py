@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from itertools import chain
@@ -11,6 +12,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # a worker holds every test, and would walk them all again and again
     forkserver.enabled = not config.getoption("--no-forkserver")
     # Tests reach no public site, and aiohttp takes a tenth of a second to load these in every daemon.
     os.environ["SSL_CERT_FILE"] = os.devnull
