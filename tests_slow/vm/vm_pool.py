@@ -16,7 +16,7 @@ MOUNT = Path("/sys/fs/cgroup")
 def until(check, what):
     deadline = time.monotonic() + PATIENCE
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still waiting for {what}"
+        assert time.monotonic() < deadline, f"still waiting for {what() if callable(what) else what}"
         time.sleep(0.5)
     return result
 
@@ -65,7 +65,7 @@ class Job:
         return text_of(self.folder / name)
 
     def lines(self, count=1):
-        return until(lambda: len(lines := self.text("out").splitlines()) >= count and lines, self.describe())
+        return until(lambda: len(lines := self.text("out").splitlines()) >= count and lines, self.describe)
 
     def event(self, number):
         """The text of the first such event, once it is in the log."""
@@ -74,10 +74,12 @@ class Job:
             events = self.text("log").split("...\n")[:-1]
             return next((event for event in events if event.startswith(f"{number:03} ")), None)
 
-        return until(found, f"event {number} of {self.describe()}")
+        return until(found, lambda: f"event {number} of {self.describe()}")
 
     def describe(self):
-        return f"job {self.id} in {self.folder}"
+        return (
+            f"job {self.id}, whose log and stderr are:\n{self.text('log')[-1500:]}{self.text('err')[-500:]}"
+        )
 
     def attributes(self, *names, command="condor_q"):
         return until(lambda: shell(self.user, f"{command} {self.id} -af {' '.join(names)}"), names).split()
