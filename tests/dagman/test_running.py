@@ -189,3 +189,12 @@ def test_failures_are_told_and_counted_though_the_final_node_succeeds(desk):
     expected = {"nodes": 5, "nodes_failed": 1, "nodes_succeeded": 2, "total_nodes_run": 3, "exitcode": 0}
     expected |= {"jobs_submitted": 4, "jobs_failed": 2, "jobs_succeeded": 2, "has_final_node": True}
     assert {name: metrics[name] for name in expected} == expected
+
+
+def test_inserted_variables_reach_a_subdag_and_are_in_no_arguments(desk):
+    desk.script("env.sh", 'echo "$KEY" >seen')
+    desk.write("inner.dag", "ENV SET KEY=default\nJOB A node.sub NOOP\nSCRIPT PRE A env.sh\n")
+    flow = start(desk, "SUBDAG EXTERNAL Inner inner.dag", "-insert_env", "KEY=s3cret key")
+    assert status(desk, flow) == 0 and desk.lines("seen") == ["s3cret key"]
+    managers = [desk.ended(flow), *node_ads(desk, flow)]
+    assert ["s3cret" in ad["Arguments"] for ad in managers] == [False, False]

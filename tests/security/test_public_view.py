@@ -23,6 +23,7 @@ from kuntur.wire.messages.runs import Failure, Outcome
         ("TransferOutputRemaps", "a=https://t@h/a?s=1,2;b=c", "a=https://h/a?...;b=c"),
         ("Arguments", 'get https://h/?s="1" now', "get https://h/?... now"),
         ("Arguments", "https://h/a,https://u:p@h/b", "https://h/a,https://h/b"),
+        ("Arguments", "-Dag a.dag -insert_env ';K=a b' -force", "-Dag a.dag -insert_env ..."),
         ("ContainerImage", "docker://alma:9@sha256:ab", "docker://alma:9@sha256:ab"),
         ("Out", "https://h:8443/ann@lab/out", "https://h:8443/ann@lab/out"),
         ("LastHoldReason", 'It failed; its stderr ends: a "b" \\ c. More', "It failed; its stderr ends: ..."),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from kuntur.cli import dag_flags
 from kuntur.cli.command import Arguments, command
 from kuntur.cli.version import take_common
@@ -15,6 +17,7 @@ Usage: condor_dagman [-p 0] [-f] [-l .] [FLAGS] -dag FILE [-dag FILE]...
 Run a DAG. condor_submit_dag submits this as a job, so that it is started again after a crash.
 
 {dag_flags.USAGE}
+  -inserted_env NAME  As -insert_env, with the value that the variable has
 """
 
 
@@ -28,6 +31,9 @@ def main(arguments: Arguments) -> int:
             pass  # it stays in the foreground, tells all it knows, and always writes a sub-DAG's submit file
         elif arguments.word == "-dag":
             options.files.append(arguments.value("a DAG file"))
+        elif arguments.word == "-inserted_env":
+            name = arguments.value("a variable's name")
+            options.set_variables[name] = os.environ.get(name, "")
         elif not dag_flags.take(arguments, options) and not take_common(arguments):
             raise arguments.unknown(dag_flags.UNSUPPORTED)
     dag_flags.require_files(options)

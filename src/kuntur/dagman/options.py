@@ -63,10 +63,8 @@ class Options:
         words += [
             word for flag, value in valued.items() if value not in (None, "") for word in (flag, str(value))
         ]
-        for name, value in self.set_variables.items():
-            # The first character is the delimiter, so it must be one that the value lacks.
-            mark = next((mark for mark in ";|^~%&" if mark not in value), "\x1f")
-            words += ["-insert_env", f"{mark}{name}={value}"]
+        # Anybody can read arguments, so the values travel in the environment alone.
+        words += [word for name in self.set_variables for word in ("-inserted_env", name)]
         switches = {
             "-UseDagDir": self.use_dag_dir,
             "-AlwaysRunPost": self.always_run_post,

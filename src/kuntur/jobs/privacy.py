@@ -25,7 +25,8 @@ NOT_MADE = "This job could not be made: "
 CANNOT_GO_ON = "DAGMan cannot go on: "
 NOT_SUBMITTED = "Job submit failed: "
 MARKED = "Private: "
-_LEAD_INS = (STDERR_ENDS, TOOL_SAYS, AD_UNUSABLE, NOT_MADE, CANNOT_GO_ON, NOT_SUBMITTED, MARKED)
+_INSERTED = "-insert_env "  # HTCondor's clients repeat a DAG's variables in DAGMan's arguments
+_LEAD_INS = (STDERR_ENDS, TOOL_SAYS, AD_UNUSABLE, NOT_MADE, CANNOT_GO_ON, NOT_SUBMITTED, MARKED, _INSERTED)
 
 # A URL loses its user, password and query. It ends at a blank, but in these attributes as given here.
 _URL_SEPARATORS = {
@@ -102,7 +103,7 @@ def public_url(url: str) -> str:
 
 
 def _may_hold_secrets(text: str) -> bool:
-    return ":" in text and ("://" in text or ": " in text)
+    return (":" in text and ("://" in text or ": " in text)) or _INSERTED in text
 
 
 def _public_urls(found: re.Match[str]) -> str:
