@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Iterator
 
@@ -20,6 +21,7 @@ FIRST_SAMPLE_SECONDS = 1.0
 _STREAM_SECONDS = 1.0
 _WALK_SLICE_SECONDS = 0.05
 _REST_FACTOR = 20  # so that measuring a vast job or folder takes a twentieth of the time at most
+_QUIET_REST_FACTOR = 500
 _CHANGE_WORTH_TELLING = 0.02
 _FAST_GROWTH_KIB = 32 << 10  # from one sample to the next, which then comes sooner
 _FAST_GROWTH_DIVISOR = 5
@@ -41,6 +43,7 @@ class Meter:
         self._walk_seconds = 0.0
         self._memory_kib = self._disk_kib = 0  # held now
         self._last_total_kib = 0
+        self._free_kib = 0  # of the disk, when the last walk began
         self._told = (0, 0)
 
     def tick(self) -> float:
@@ -50,7 +53,7 @@ class Meter:
             files.stream(run)
             self._stream_due = now + _STREAM_SECONDS
         if self._walk is None and now >= max(self._sample_due, self._walk_due):
-            self._walk, self._walked_bytes, self._walk_seconds = sizes(run.scratch), 0, 0.0
+            self._begin_walk(now)
         if self._walk is not None:
             self._measure_disk(self._walk)
         if now >= self._sample_due:
@@ -88,6 +91,18 @@ class Meter:
         is_growing = self._last_total_kib - before > _FAST_GROWTH_KIB
         interval = run.settings.limit_interval / (_FAST_GROWTH_DIVISOR if is_growing else 1)
         return max(interval, _REST_FACTOR * (time.process_time() - began))
+
+    def _begin_walk(self, now: float) -> None:
+        """A vast folder, such as an unpacked environment, is walked seldom unless the disk's use changes."""
+        try:
+            disk = os.statvfs(self._run.scratch)
+        except OSError:
+            return  # the job has removed its folder
+        free_kib = disk.f_bavail * disk.f_frsize // 1024
+        is_quiet = abs(free_kib - self._free_kib) < _CHANGE_WORTH_TELLING * self._disk_kib
+        if not is_quiet or now >= self._walk_due + _QUIET_REST_FACTOR * self._walk_seconds:
+            self._walk, self._walked_bytes, self._walk_seconds = sizes(self._run.scratch), 0, 0.0
+            self._free_kib = free_kib
 
     def _measure_disk(self, walk: Iterator[int]) -> None:
         began = time.monotonic()
