@@ -84,6 +84,21 @@ def test_why_tells_a_local_job_what_it_waits_for(pool):
     assert "LOCAL_UNIVERSE_CPUS" in pool.out("kuntur", "why", f"{cluster}.1")
 
 
+def test_a_waiting_local_job_is_not_ahead_of_one_that_needs_a_slot(pool):
+    pool.submit(f"universe = local\n{SLEEP}queue 2")
+    cluster = pool.submit(f"{SLEEP}request_cpus = 2\nqueue 3")
+    until(lambda: ask(pool, cluster, "JobStatus").split() == ["2", "1", "1"], "the first to start")
+    assert "has 1 idle job ahead of it" in pool.out("kuntur", "why", f"{cluster}.2")
+
+
+def test_a_command_that_no_machine_can_hold_is_not_told_to_release_its_job(pool):
+    done = pool.run(
+        "kuntur", "run", "--", "sh", "-c", "head -c 20M /dev/urandom >$TMPDIR/big; sleep 600", check=False
+    )
+    assert done.returncode == 1 and "Make it use less" in done.stderr
+    assert "condor_release" not in done.stderr
+
+
 def test_a_local_job_sees_the_cores_that_it_states(pool):
     program = "executable = /usr/bin/env\narguments = -i nproc"
     pool.submit(f"universe = local\n{program}\nrequest_cpus = 1\noutput = cores\nlog = cores.log\nqueue")

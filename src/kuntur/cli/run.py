@@ -26,6 +26,7 @@ from kuntur.config import Config, load_config
 from kuntur.dagman.recognition import is_dag
 from kuntur.errors import KunturError
 from kuntur.jobs.codes import Status
+from kuntur.jobs.requests import HOW_TO_RELEASE
 from kuntur.jobs.states import state_of
 from kuntur.submit.description import Description
 
@@ -165,7 +166,8 @@ def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int
                     f"the schedd does not know how job {batch.ids[0]} ended",
                     remedy="Its queue may have been replaced. Run the command again.",
                 )
-            print(*describe_failure(job := failures[0], with_stderr=False), sep="\n", file=sys.stderr)
+            for line in describe_failure(job := failures[0], with_stderr=False):
+                print(line.partition(HOW_TO_RELEASE)[0], file=sys.stderr)
             if job.get_int("JobStatus") == Status.HELD:
                 batch.remove("its output has nowhere to go")
                 print(

@@ -140,12 +140,13 @@ class Inquiry:
         return explain(job, situation) + prospects
 
     def _priorities_ahead(self, job: ClassAd) -> list[int]:
-        """The JobPrio of each idle job of the same owner that comes before this one."""
+        """The JobPrio of each idle job of the same owner that gets a slot before this one."""
         (cluster, proc), priority = job_id(job), job.get_int("JobPrio", 0)
         earlier = f"ClusterId < {cluster} || (ClusterId == {cluster} && ProcId < {proc})"
         ahead = f"JobStatus == 1 && (JobPrio > {priority} || (JobPrio == {priority} && ({earlier})))"
-        ads = self._schedd.jobs(owners=[job.get_str("Owner", "")], constraint=ahead, projection=["JobPrio"])
-        return [ad.get_int("JobPrio", 0) for ad in ads]
+        wanted = ["JobPrio", "JobUniverse"]
+        ads = self._schedd.jobs(owners=[job.get_str("Owner", "")], constraint=ahead, projection=wanted)
+        return [ad.get_int("JobPrio", 0) for ad in ads if needs_a_slot(ad)]
 
     def _standing(self, collector: Collector, job: ClassAd) -> Any:
         owner, _, domain = job.get_str("User", "").partition("@")

@@ -16,6 +16,7 @@ _USUAL_DEFAULTS = {
     "RequestCpus": ("1",),
     "RequestMemory": ("128", "ifthenelse(memoryusage=!=undefined,memoryusage,(imagesize+1023)/1024)"),
 }
+HOW_TO_RELEASE = " Then run: "  # before the commands in the hold reason for a request that no machine fits
 
 
 def is_stated(job: ClassAd, request: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kuntur.classad import ClassAd
-from kuntur.jobs.requests import is_raised, is_stated
+from kuntur.jobs.requests import HOW_TO_RELEASE, is_raised, is_stated
 from kuntur.jobs.resources import BORROWABLE, size_text
 from kuntur.schedd.model import Job
 from kuntur.wire.messages.pool import TooLarge
@@ -42,7 +42,7 @@ def reason_to_hold(job: Job, finding: TooLarge) -> str:
     return (
         f"The job was stopped when it used {size_text(resource, _reached(ad, resource))} of "
         f"{resource.lower()}, and no machine has enough to run it again: the largest that suits it has "
-        f"{size_text(resource, finding.largest)}. Make it use less, and then: condor_qedit {job} "
+        f"{size_text(resource, finding.largest)}. Make it use less.{HOW_TO_RELEASE}condor_qedit {job} "
         f"Request{resource} {suggested_request(resource, finding.largest)} && condor_release {job}. "
         "Or only release it, and it waits for a larger machine."
     )
