@@ -27,6 +27,9 @@ from kuntur.submit.commands import BY_NAME
         ("queue a,A from (1 2)", 2, "named twice"),
         ("queue 3000000", 2, "Set max_idle"),
         ("Queue5", 2, "Did you mean `queue`"),
+        ("transfer_input_files = a, https://h/x?box=1,2,3&key=k\nqueue", 2, "%2C"),
+        ("transfer_input_files = https://ann:pass,word@h/x\nqueue", 2, "%2C"),
+        ("transfer_input_files = https://ann:pass?word@h/x\nqueue", 2, "%3F"),
         ("kill_sig = TERM\nqueue", 2, "SIGINT"),
         ('setup_command = sh -c "x y"\nqueue', 2, "double quote"),
     ],
@@ -230,3 +233,10 @@ def test_any_text_gives_jobs_or_an_error_with_a_place(lines):
         assert error.file
     else:
         assert all("Cmd" in cluster["ad"] for cluster in made)
+
+
+def test_whole_urls_pass_and_an_images_name_has_no_query():
+    inputs = "https://u:p@h/x?a=1&b=2,n=5.txt,https://h:80?to=a@b,s3://b,me@2x.png,s3://k:a/b@c/d"
+    (job,) = jobs(f"transfer_input_files = {inputs}\ncontainer_image = https://h/a.sif?key=k/l\nqueue")
+    assert job.get_str("TransferInput").startswith(inputs)
+    assert (job.get_str("ContainerImage"), job.get_bool("WantSIF")) == ("a.sif", True)

@@ -37,6 +37,13 @@ def is_url(text: str) -> bool:
     return _URL.match(text) is not None
 
 
+def base_name(path: str) -> str:
+    """The last part of a path or URL."""
+    if is_url(path):
+        path = path.partition("?")[0].partition("#")[0].rstrip("/")
+    return path.rpartition("/")[2]
+
+
 def join_url(folder: str, name: str) -> str:
     address, mark, query = folder.partition("?")
     if address.lower().startswith(("http://", "https://", "file://")):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kuntur.classad import ClassAd
 from kuntur.jobs.codes import Universe
+from kuntur.jobs.remaps import base_name as base_name
 from kuntur.jobs.remaps import is_url as is_url
 from kuntur.jobs.remaps import join_url as join_url
 from kuntur.jobs.remaps import parse_remaps, remapped
@@ -256,13 +257,6 @@ def matches(pattern: str, name: str, *, or_above: bool = False) -> bool:
 
 def is_starters_own(name: str) -> bool:
     return name.startswith(_OWN_PREFIXES) or name in _OWN_FILES
-
-
-def base_name(path: str) -> str:
-    """The last part of a path or URL."""
-    if is_url(path):
-        path = re.split(r"[?#]", path, maxsplit=1)[0].rstrip("/")
-    return posixpath.basename(path)
 
 
 def split_list(text: str) -> list[str]:

@@ -8,6 +8,7 @@ from kuntur.classad import quote
 from kuntur.submit import values
 from kuntur.submit.draft import boolean
 from kuntur.submit.quoting import split_list, strip_quotes
+from kuntur.submit.settings import shorten
 from kuntur.submit.steps.program import PHASES, initial_dir, phase_program, transferred_executable
 from kuntur.submit.steps.universe import transferred_image, universe
 
@@ -127,6 +128,7 @@ def set_input_files(job: Draft) -> None:
         job.ad["TransferInput"] = quote(",".join(files))
         _check_names(job, "transfer_input_files", list(files))
         _check_arguments(job, _listed(job, "transfer_input_files"))
+        _check_urls(job, list(files))
     own = _own_plugins(job)
     methods = set()
     for name in (*files, job.text("output_destination"), *_remap_targets(job)):
@@ -134,6 +136,29 @@ def set_input_files(job: Draft) -> None:
             methods.add(scheme.rpartition("+")[2])
     if methods - own:
         job.ad["WantTransferPluginMethods"] = quote(",".join(sorted(methods - own)))
+
+
+def _check_urls(job: Draft, inputs: list[str]) -> None:
+    """A URL that is cut short cannot be fetched, and the rest of its secret would be public."""
+    url = ""  # the latest
+    for name in inputs:
+        if "://" in name:
+            url = name
+            is_cut = _ends_in_password(url.partition("?")[0]) and "@" in url
+        elif "?" in url:
+            is_cut = "=" in name.partition("&")[2]
+        else:
+            is_cut = "@" in name and _ends_in_password(url)
+        if is_cut:
+            cause = f"a comma or question mark cuts the URL {shorten(url)} short"
+            remedy = "In a password or a query, write a comma as %2C and a question mark as %3F."
+            raise job.error("transfer_input_files", cause, remedy)
+
+
+def _ends_in_password(url: str) -> bool:
+    """As scheme://user:password does, with no host yet."""
+    user, _, password = url.partition("://")[2].partition(":")
+    return bool(password) and not password.isdecimal() and set("/@[").isdisjoint(user + password)
 
 
 def _check_arguments(job: Draft, inputs: list[str]) -> None:

@@ -6,6 +6,7 @@ import os
 
 from kuntur.classad import quote
 from kuntur.errors import KunturError
+from kuntur.jobs.remaps import base_name
 from kuntur.submit.commands import BY_NAME
 from kuntur.submit.quoting import split_list, strip_quotes
 from kuntur.submit.values import url_scheme
@@ -162,12 +163,12 @@ def set_container(job: Draft) -> None:
         "WantDockerImage"
         if scheme == "docker"
         else "WantSIF"
-        if name.endswith(".sif")
+        if base_name(name).endswith(".sif")
         else "WantSandboxImage"
     )
     job.ad["WantContainer"] = job.ad[form] = "true"
     if transferred_image(job):
-        job.ad["ContainerImage"] = quote(os.path.basename(name.rstrip("/")))
+        job.ad["ContainerImage"] = quote(base_name(name.rstrip("/")))
         job.ad["ContainerImageFullPath"] = quote(name)
         job.ad["ContainerImageSource"] = quote(scheme or "cedar")
     else:
