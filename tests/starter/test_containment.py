@@ -42,17 +42,15 @@ def test_the_machine_says_that_it_samples_and_why(machine):
 
 
 def test_a_job_sees_the_cores_that_it_asked_for_and_comes_last(machine, tmp_path):
+    own_score = int(Path("/proc/self/oom_score_adj").read_text())
     niceness = str(min(os.nice(0) + 10, 19))
     with Claim(machine, tmp_path, cpus=1, Cpus=1) as claim:
         claim.run(WHAT_IT_SEES, RequestCpus=1, ImplicitRequestCpus=False, RequestMemory=500)
-        assert claim.lines() == ["1", "1 1", niceness, "800"]
+        assert claim.lines() == ["1", "1 1", niceness, str(max(800, own_score))]
         claim.run(WHAT_IT_SEES, RequestCpus=1)
         unstated = ["1", "1 1"] if os.getuid() == 0 else [str(len(CORES)), "1 -"]
         assert claim.lines() == [*unstated, niceness, "1000"]
-        own, starters = (
-            Path(f"/proc/{pid}/oom_score_adj").read_text() for pid in ("self", claim.starter.pid)
-        )
-        assert starters == own
+        assert int(Path(f"/proc/{claim.starter.pid}/oom_score_adj").read_text()) == own_score
 
 
 @pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")

@@ -18,7 +18,7 @@ from kuntur.starter.processes import descendants
 from kuntur.starter.run import Run
 
 # When memory runs out, jobs go before all else, and those that may have borrowed some go first.
-_OOM_SCORE_WITH_LIMIT, _OOM_SCORE_WITHOUT = b"800", b"1000"
+_OOM_SCORE_WITH_LIMIT, _OOM_SCORE_WITHOUT = 800, 1000
 
 
 def is_pinned(run: Run) -> bool:
@@ -45,10 +45,10 @@ class Placement:
         self._all_cores = self._claims_cores = frozenset(os.sched_getaffinity(0))
         self._daemons_niceness = os.getpriority(os.PRIO_PROCESS, 0)
         self._session_niceness = 0  # that the running command's session is yet to get
-        self._oom_score: tuple[int, bytes] | None = None  # the open file, and the starter's own value
+        self._oom_score: tuple[int, int] | None = None  # the open file, and the starter's own value
         with suppress(OSError):
             descriptor = os.open("/proc/self/oom_score_adj", os.O_RDWR)
-            self._oom_score = descriptor, os.read(descriptor, 16)
+            self._oom_score = descriptor, int(os.read(descriptor, 16))
 
     def close(self) -> None:
         if self._oom_score:
@@ -70,7 +70,8 @@ class Placement:
             lacking = 0
         oom_score = None if _is_scheduler(run) else self._oom_score
         if oom_score:
-            _write(oom_score[0], _OOM_SCORE_WITH_LIMIT if memory_limit_mib(run) else _OOM_SCORE_WITHOUT)
+            score = _OOM_SCORE_WITH_LIMIT if memory_limit_mib(run) else _OOM_SCORE_WITHOUT
+            _write(oom_score[0], max(score, oom_score[1]))
         try:
             yield lacking
         finally:
@@ -105,6 +106,6 @@ class Placement:
         self._session_niceness = 0
 
 
-def _write(descriptor: int, value: bytes) -> None:
+def _write(descriptor: int, value: int) -> None:
     with suppress(OSError):  # a sandbox may forbid it
-        os.write(descriptor, value)
+        os.write(descriptor, b"%d" % value)
