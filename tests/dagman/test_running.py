@@ -54,6 +54,7 @@ def test_a_service_runs_beside_the_dag_and_noop_and_done_nodes_submit_nothing(de
     until(lambda: not desk.queue(), "the service to go")
     ended = {ad["DAGNodeName"]: ad["JobStatus"] for ad in node_ads(desk, flow)}
     assert ended == {"Work": Status.COMPLETED, "Monitor": Status.REMOVED}
+    assert [ad["DAGNodeName"] for ad in node_ads(desk, flow) if "DAGManServiceNode" in ad] == ["Monitor"]
 
 
 def test_a_script_is_deferred_and_a_hold_script_may_release_its_job(desk):

@@ -71,6 +71,14 @@ def test_jobs_that_only_wait_let_others_start_up_to_a_limit_that_spares_a_dags_n
     assert bench.submit(DAGManJobId="1", **LOCAL).status == Status.RUNNING
 
 
+def test_a_dags_nodes_that_only_wait_are_bounded_apart_from_its_services(bench):
+    bench.submit([{}] * 20, DAGManJobId="1", DAGManServiceNode="true", **LOCAL)
+    bench.submit([{}] * 40, DAGManJobId="1", **LOCAL)
+    for _ in range(11):
+        spend(bench, 31, cores=0)
+    assert Counter("DAGManServiceNode" in job.ad for job in running(bench)) == {True: 20, False: 16}
+
+
 def test_jobs_that_poll_for_another_do_not_keep_it_from_starting(bench):
     bench.submit([{}] * 4, **SCHEDULER)
     awaited = bench.submit(**SCHEDULER)

@@ -165,6 +165,8 @@ class Submitter:
         }
         if priority := self._priority + node.priority:
             stamp["JobPrio"] = str(priority)
+        if node.kind is Kind.SERVICE:
+            stamp["DAGManServiceNode"] = "true"
         return stamp | self._own.batch
 
     def _pass_on(self, warnings: list[KunturError], node: Node) -> None:

@@ -19,7 +19,7 @@ ALWAYS_SIGNIFICANT = frozenset(
 )
 LOCAL_SUBMITTERS = frozenset(universe.name for universe in WITHOUT_SLOT)
 # What exempts a job on the access point from a limit, so that it is not stuck behind one that must wait.
-_READ_LOCALLY = {"LOCAL": ("dagmanjobid", "deferraltime"), "SCHEDULER": ("cmd",)}
+_READ_LOCALLY = {"LOCAL": ("dagmanjobid", "dagmanservicenode", "deferraltime"), "SCHEDULER": ("cmd",)}
 # Demand that has only fallen can wait: at worst a slot is offered and handed straight back.
 FALL_DELAY_SECONDS = 0.1
 MAX_REMEMBERED_SIGNATURES = 1000

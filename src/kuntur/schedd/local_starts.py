@@ -45,6 +45,7 @@ class _Running:
     universe: Universe
     owner: str
     submitter: str
+    allowance: str
     request: int  # 0 for a DAG's manager
     measured_at: float
     cpu_seconds: float = 0.0  # as of then
@@ -57,7 +58,6 @@ class _Load:
     """Of one universe, by owner."""
 
     cores: Counter[str] = field(default_factory=Counter)
-    jobs: Counter[str] = field(default_factory=Counter)
     last_turn: dict[str, int] = field(default_factory=dict)
 
 
@@ -68,6 +68,7 @@ class LocalStarts:
         self._queue, self._classes, self._shadows = queue, classes, shadows
         self._running: dict[str, _Running] = {}  # by claim
         self._loads = {universe: _Load() for universe in ON_ACCESS_POINT}
+        self._jobs: Counter[str] = Counter()  # by allowance
         self._passed_over: dict[Universe, int] = {}  # the number of classes, when none could start
         self._turns = count(1)
         self._charged: Counter[str] = Counter()  # by submitter
@@ -148,10 +149,8 @@ class LocalStarts:
         return None
 
     def _has_too_many(self, job: Job, universe: Universe) -> bool:
-        """A DAG's service nodes may be any number, and last until its other nodes have run."""
-        if universe is not Universe.LOCAL or ("DAGManJobId" in job.ad and not _is_deferred(job, universe)):
-            return False
-        return self._loads[universe].jobs[job.cluster.owner] >= self.limits.jobs_per_owner
+        allowance = _allowance(job, universe)
+        return bool(allowance) and self._jobs[allowance] >= self.limits.jobs_per_owner
 
     def _request(self, job: Job, universe: Universe) -> int:
         if universe is Universe.SCHEDULER and job.ad.get_str("Cmd", "").rpartition("/")[2] in DAG_MANAGERS:
@@ -163,8 +162,9 @@ class LocalStarts:
         if job.run:
             owner, load, request = job.cluster.owner, self._loads[universe], self._request(job, universe)
             submitter = self._queue.accounting.submitter_of(job.ad)
-            running = self._running[job.run.claim] = _Running(universe, owner, submitter, request, now.steady)
-            load.jobs[owner] += 1
+            running = _Running(universe, owner, submitter, _allowance(job, universe), request, now.steady)
+            self._running[job.run.claim] = running
+            self._jobs[running.allowance] += 1
             load.last_turn[owner] = next(self._turns)
             is_waiting = job.ad.get_int("DeferralTime", 0) > now.wall
             self._count(running, *((0, 0) if is_waiting else (request, request)))
@@ -173,7 +173,7 @@ class LocalStarts:
         for claim in sorted(self._running.keys() - self._shadows.local.claims.keys()):
             running = self._running.pop(claim)
             self._count(running, 0, 0)
-            _add(self._loads[running.universe].jobs, running.owner, -1)
+            _add(self._jobs, running.allowance, -1)
 
     def _count(self, running: _Running, counted: int, charged: int) -> None:
         _add(self._loads[running.universe].cores, running.owner, counted - running.counted)
@@ -181,6 +181,16 @@ class LocalStarts:
         self._is_told &= charged == running.charged
         self._passed_over.pop(running.universe, None)
         running.counted, running.charged = counted, charged
+
+
+def _allowance(job: Job, universe: Universe) -> str:
+    """Under what name it counts towards MAX_LOCAL_JOBS_PER_OWNER; empty if it does not.
+
+    Nodes count apart, since other jobs wait for DAGs. Service nodes last until all other nodes have run.
+    """
+    if universe is not Universe.LOCAL or ("DAGManServiceNode" in job.ad and not _is_deferred(job, universe)):
+        return ""
+    return f"nodes of {job.cluster.owner}" if "DAGManJobId" in job.ad else job.cluster.owner
 
 
 def _is_deferred(job: Job, universe: Universe) -> bool:
