@@ -190,3 +190,10 @@ def test_with_cores_free_the_resource_that_is_short_is_named():
 def test_a_value_that_lost_its_quotes_is_recognised():
     lines = why(job(wants="OpSys == LINUX"), machine())
     assert 'No machine has LINUX; to mean the text, write "LINUX" with its quotes.' in lines
+
+
+@pytest.mark.parametrize(("machine_mib", "advised"), [(4000, 1125), (1000, 1000), (500, 1125)])
+def test_the_request_advised_to_a_borrower_fits_a_machine_that_could_hold_it(machine_mib, advised):
+    borrower = job(JobStatus=4, ExitCode=0, NumJobStarts=1, RequestMemory=128, MemoryUsage=900)
+    lines = why(borrower, machine(Memory=0, TotalSlotMemory=machine_mib))
+    assert lines[-1].endswith(f"set request_memory={advised}MB")

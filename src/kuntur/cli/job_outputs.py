@@ -8,6 +8,7 @@ from itertools import chain
 
 from kuntur.cli.views.output import printable
 from kuntur.client.schedd import Schedd
+from kuntur.config import Config
 from kuntur.insight import overuse
 from kuntur.insight.ads import job_id
 from kuntur.insight.explanation import left_behind
@@ -27,11 +28,12 @@ def await_stopped_jobs(schedd: Schedd, members: str) -> None:
         time.sleep(0.05)
 
 
-def remarks(schedd: Schedd, members: str, ids: Sequence[str] = (), since: int = 0) -> list[str]:
+def remarks(config: Config, members: str, ids: Sequence[str] = (), since: int = 0) -> list[str]:
     """On files that were left behind, and on requests that were too small.
 
     `members` is a constraint. The jobs' `ids`, or a time `since` which they ran, shorten the search.
     """
+    schedd = Schedd(config)
     constraint = f"{members} && ({_LEFT_BEHIND} || {overuse.CONSTRAINT})"
     wanted = ["OutputsLeftBehind", *overuse.ATTRIBUTES]
     queued = schedd.jobs(ids=ids, constraint=constraint, projection=wanted)
@@ -44,4 +46,6 @@ def remarks(schedd: Schedd, members: str, ids: Sequence[str] = (), since: int = 
     jobs = [job for _, job in sorted({job_id(job): job for job in chain(queued, ended)}.items())]
     losers = [job for job in jobs if job.get_str("OutputsLeftBehind", "")]
     lines = left_behind(losers[:MOST_JOBS_SHOWN], len(losers[MOST_JOBS_SHOWN:]))
-    return [printable(line) for line in chain(lines, overuse.describe(jobs))]
+    return [
+        printable(line) for line in chain(lines, overuse.describe(jobs, overuse.slot_sizes(jobs, config)))
+    ]

@@ -96,7 +96,7 @@ def _run_file(config: Config, description: Description) -> int:
         with progress.for_output() as display:
             batch.follow(display)
         await_stopped_jobs(Schedd(config), batch.members)
-        for line in remarks(Schedd(config), batch.members, ids=batch.ids):
+        for line in remarks(config, batch.members, ids=batch.ids):
             print(line)
         if (result := batch.result()).is_success:
             print(f"{batch.total} job(s) succeeded in {time.monotonic() - began:.1f} s.")
@@ -135,7 +135,7 @@ def _run_dag(config: Config, file: str, appends: list[str], arguments: Arguments
                 batch.follow(display)
             assert isinstance(batch, DagBatch)
             await_stopped_jobs(Schedd(config), batch.members)
-            for line in remarks(Schedd(config), batch.members, since=batch.ad().get_int("QDate", 0)):
+            for line in remarks(config, batch.members, since=batch.ad().get_int("QDate", 0)):
                 print(line)
             state = state_of(ad := batch.ad())
             # A FINAL node that tidies up gives the status 0 to a DAG with work left undone.
@@ -157,7 +157,7 @@ def _run_command(config: Config, command: OneCommand, appends: list[str]) -> int
         with _borrowed_pool(config) as visit, visit.batch(description, command.attributes()) as batch:
             batch.follow(progress.Quiet(), command.relay_output)
             command.relay_output(is_last=True)
-            for line in remarks(Schedd(config), batch.members, ids=batch.ids):
+            for line in remarks(config, batch.members, ids=batch.ids):
                 print(line, file=sys.stderr)
             if (result := batch.result()).is_success:
                 return 0

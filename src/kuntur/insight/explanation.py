@@ -65,7 +65,7 @@ def explain(job: ClassAd, situation: Situation) -> list[str]:
     }
     lines = list(explainers.get(job.get_int("JobStatus", 0), _running)(name, job, situation))
     if job.get_int("JobStatus") in (Status.RUNNING, Status.COMPLETED):  # otherwise the reason has said it
-        lines += overuse.describe([job])
+        lines += overuse.describe([job], situation.slots)
     if problem := job.get_str(LOG_PROBLEM, ""):
         lines += [
             f"{problem} Its events wait, and it stays in the queue until they are written.",

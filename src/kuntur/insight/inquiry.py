@@ -137,6 +137,8 @@ class Inquiry:
             alike = f"JobStatus == {Status.RUNNING:d} && JobUniverse == {job.get_int('JobUniverse', 0)}"
             running = self._schedd.jobs(constraint=alike, projection=["Owner"])
             situation = situation._replace(local_jobs=list(running))
+        else:
+            situation = situation._replace(slots=overuse.slot_sizes([job], self._config, self._pool))
         return explain(job, situation) + prospects
 
     def _priorities_ahead(self, job: ClassAd) -> list[int]:

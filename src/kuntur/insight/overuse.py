@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kuntur.classad import ClassAd
+from kuntur.client.collector import Collector
+from kuntur.config import Config
+from kuntur.errors import KunturError
 from kuntur.insight.ads import job_id, needs_a_slot
 from kuntur.jobs.codes import HoldCode
-from kuntur.jobs.resources import BORROWABLE, size_text
+from kuntur.jobs.resources import BORROWABLE, USABLE_PART, size_text, whole_size
 
 CONSTRAINT = " || ".join(
     f"({name}Usage > (OriginalRequest{name} ?: Request{name})) is true"
@@ -31,8 +34,19 @@ _HEADROOM = 1.25
 _PER_MIB = {"Memory": 1, "Disk": 1024}
 
 
-def describe(jobs: list[ClassAd]) -> Iterator[str]:
-    """For each resource, the job that used most, and a request that would have done for all."""
+def slot_sizes(jobs: list[ClassAd], config: Config, pool: str | None = None) -> list[ClassAd]:
+    """The pool's slots, as far as `describe` needs them."""
+    if not any(describe(jobs)):
+        return []
+    wanted = [prefix + name for name in BORROWABLE for prefix in ("", "TotalSlot")]
+    try:
+        return [ClassAd(ad) for ad in Collector(config, pool).ads("Machine", "DynamicSlot =!= true", wanted)]
+    except KunturError:
+        return []  # advice is no reason to fail
+
+
+def describe(jobs: list[ClassAd], slots: Sequence[ClassAd] = ()) -> Iterator[str]:
+    """For each resource, the job that used most, and a request that would do for all and fit a slot."""
     ran = [
         job
         for job in jobs
@@ -59,6 +73,8 @@ def describe(jobs: list[ClassAd]) -> Iterator[str]:
             else "Such a job is stopped and started again if the machine runs short."
         )
         enough = -int(-used * _HEADROOM // _PER_MIB[resource])
+        if used <= (largest := max((whole_size(slot, resource) for slot in slots), default=0)):
+            enough = min(enough, max(used, int(largest * USABLE_PART[resource])) // _PER_MIB[resource])
         yield f"{consequence} Next time, set request_{resource.lower()}={enough}MB"
 
 

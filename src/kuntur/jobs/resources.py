@@ -12,6 +12,8 @@ from kuntur.classad import ClassAd, is_true
 
 STANDARD = ("Cpus", "Memory", "Disk")  # in cores, MiB and KiB
 BORROWABLE: tuple[str, ...] = ("Memory", "Disk")
+# Free disk space drifts, so a request for all of it might never fit again.
+USABLE_PART = {"Memory": 1.0, "Disk": 0.9}
 
 
 class Share:
@@ -96,6 +98,11 @@ def restore_borrowed(slot: ClassAd, leaving: list[ClassAd]) -> None:
         if lent := slot.get_int(f"Lent{name}", 0):
             returned = min(lent, sum(each.get_int(f"Borrowed{name}", 0) for each in leaving))
             slot.set(name, slot.get_int(name, 0) + returned)
+
+
+def whole_size(slot: ClassAd, resource: str) -> int:
+    """A partitionable slot advertises what it has left, and beside that what it has in all."""
+    return slot.get_int(f"TotalSlot{resource}", slot.get_int(resource, 0))
 
 
 def size_text(resource: str, amount: int) -> str:

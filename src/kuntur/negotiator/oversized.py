@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kuntur.classad import ClassAd, is_true
+from kuntur.classad import is_true
+from kuntur.jobs.resources import whole_size
 from kuntur.negotiator.demand import JobClass
 from kuntur.negotiator.market import Market
 from kuntur.wire.messages.pool import TooLarge
@@ -16,14 +17,10 @@ def too_large(market: Market, jobs: JobClass) -> TooLarge | None:
         room.ad
         for room in market.slots.whole.rooms.values()
         if is_true(jobs.ad.evaluate("Requirements", room.ad))
-        and _size(room.ad, "Cpus") >= jobs.ad.get_int("RequestCpus", 1, room.ad)
+        and whole_size(room.ad, "Cpus") >= jobs.ad.get_int("RequestCpus", 1, room.ad)
     ]
     for resource in jobs.raised:
-        largest = max((_size(slot, resource) for slot in suitable), default=0)
+        largest = max((whole_size(slot, resource) for slot in suitable), default=0)
         if 0 < largest < jobs.ad.get_int(f"Request{resource}", 0):
             return TooLarge(resource, largest)
     return None
-
-
-def _size(slot: ClassAd, resource: str) -> int:
-    return slot.get_int(f"TotalSlot{resource}", slot.get_int(resource, 0))

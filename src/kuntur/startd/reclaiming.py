@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kuntur.classad import ClassAd
 from kuntur.jobs.codes import OUT_OF_SUBCODE, HoldCode
 from kuntur.jobs.requests import is_raised
-from kuntur.jobs.resources import BORROWABLE, size_text
+from kuntur.jobs.resources import BORROWABLE, USABLE_PART, size_text
 from kuntur.startd import borrowing
 from kuntur.startd.borrowing import booked, borrowed, used
 from kuntur.startd.policing import evict
@@ -21,8 +21,6 @@ GRACE_SECONDS = 0.01  # with none at all, the job's clean-up would not run
 # A job is stopped on its way up, so it gets more than it had reached.
 FIRST_HEADROOM, LATER_HEADROOM = 1.25, 2.0
 LARGER_MACHINE_FACTOR = 1.1  # or a job would try each of many machines that are nearly alike
-# Free disk space drifts, so a request for all of it might never fit again.
-_USABLE_PART = {"Memory": 1.0, "Disk": 0.9}
 _OUT_OF_MEMORY = (HoldCode.OUT_OF_RESOURCES.value, OUT_OF_SUBCODE["Memory"])
 
 
@@ -119,7 +117,7 @@ def _stop(machine: Machine, claim: Claim, run: Run, reason: str) -> None:
 def _request_for(machine: Machine, run: Run, resource: str, peak: int) -> int:
     """As much as this machine could give, unless the job has outgrown that too."""
     largest = max(plan.share.amounts[resource] for plan in machine.layout.slots)
-    usable = int(largest * _USABLE_PART[resource])
+    usable = int(largest * USABLE_PART[resource])
     # A disk can be full for a moment, so a job that filled it has one more run.
     if peak > usable and (resource == "Memory" or is_raised(run.job, resource)):
         return max(peak, ceil(largest * LARGER_MACHINE_FACTOR))
