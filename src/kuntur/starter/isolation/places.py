@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import sys
@@ -18,6 +19,8 @@ from kuntur.wire.trust.wallet import user_folder
 
 SHARED_MEMORY = "/dev/shm"
 
+# The session's bus and agents would start programs for a job. The account's own folder appears at any login.
+_RUNTIME_FOLDERS = "/run/user"
 _POOL_FOLDERS = ("SPOOL", "LOG", "EXECUTE", "PERSISTENT_CONFIG_DIR", "SEC_TOKEN_SYSTEM_DIRECTORY")
 _OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")  # never the whole of ~/.local
 
@@ -31,12 +34,13 @@ class Places(NamedTuple):
 def read_places(config: Config) -> Places:
     private = _private(config)
     if os.getuid() == 0:
-        return Places(private, [], _programs(config))
+        return Places(private, [], _programs(config, private))
     hidden = _hidden(config)
     # Whoever could change the settings could have the daemons run a program.
     settings = [*config.files, *config.get_list("LOCAL_CONFIG_DIR")]
     exposed = [path for path in _real(settings) if not folder_around(path, private + hidden)]
-    shown = [path for path in _programs(config) + exposed if os.path.realpath(path) not in hidden + private]
+    needed = _programs(config, private + hidden) + exposed
+    shown = [path for path in needed if os.path.realpath(path) not in hidden + private]
     return Places(private, [path for path in hidden if path not in private], shown)
 
 
@@ -62,15 +66,15 @@ def _private(config: Config) -> list[str]:
 
 def _hidden(config: Config) -> list[str]:
     uid = os.getuid()
-    # The runtime folder has the session's bus and agents, which would start programs for a job.
-    personal = [own_account().home, f"/run/user/{uid}", f"/tmp/kuntur-{uid}", user_folder(config)]
+    personal = [own_account().home, f"/tmp/kuntur-{uid}", user_folder(config)]
     personal += [os.environ.get(name, "") for name in ("HOME", "XDG_RUNTIME_DIR")]
     personal.append(config.require("LOCAL_DIR"))  # a personal pool reads any settings that appear there
-    owned = [path for path in _real(personal) if os.stat(path).st_uid == uid]
-    return _real([*owned, *(config.get(knob) or "" for knob in _POOL_FOLDERS)])
+    # A system account's home may be /usr/sbin. A person's may be root's, and opened by an ACL or a group.
+    owned = [path for path in _real(personal) if os.stat(path).st_uid == uid or os.access(path, os.W_OK)]
+    return _real([*owned, _RUNTIME_FOLDERS, *(config.get(knob) or "" for knob in _POOL_FOLDERS)])
 
 
-def _programs(config: Config) -> list[str]:
+def _programs(config: Config, covered: list[str]) -> list[str]:
     """The starter goes on importing, and a job may call condor_chirp or be a Python function."""
     prefixes = [sys.prefix, sys.base_prefix]
     if apptainer := shutil.which(config.get("SINGULARITY") or ""):
@@ -79,12 +83,22 @@ def _programs(config: Config) -> list[str]:
     else:
         settings = []
     paths = [f"{prefix}/{part}" for prefix in prefixes for part in _OF_AN_INSTALLATION]
-    paths += [*sys.path, *kuntur.__path__, *settings]
+    paths += [*kuntur.__path__, *settings]
+    # PYTHONPATH and `pip install -e` also put the account's own projects there.
+    paths += [
+        path for path in sys.path if _is_library(path) or not folder_around(os.path.realpath(path), covered)
+    ]
     for knob in ("FILETRANSFER_PLUGINS", "STARTER_VISIBLE_FOLDERS"):
         paths += config.get_list(knob)
     paths += [config.get(knob) or "" for knob in ("BIN", "USER_JOB_WRAPPER")]
     present = [os.path.abspath(path) for path in paths if path and os.path.exists(path)]
     return sorted({*present, *_real(present)} - {"/"})
+
+
+def _is_library(folder: str) -> bool:
+    """Whether it has Python's own modules, Kuntur, or packages that an installer put there."""
+    marks = ("os.py*", "kuntur/__init__.py*", "*.dist-info")
+    return any(glob.glob(f"{glob.escape(folder)}/{mark}") for mark in marks)
 
 
 def _real(paths: Iterable[str]) -> list[str]:
