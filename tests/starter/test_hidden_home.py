@@ -135,3 +135,11 @@ def test_its_starter_fetches_and_opens_nothing_that_the_job_could_not(claim):
 def test_a_job_that_expects_shared_files_is_told_why_not(claim):
     failure = claim.run(Cmd="/bin/true", Iwd=str(claim.machine.user_home)).failure
     assert "STARTER_HIDE_HOME" in failure.reason and failure.retry
+
+
+def test_a_container_that_cannot_run_there_is_the_machines_fault_and_landlock_is_named(claim):
+    failure = claim.run(
+        ContainerImage="/any", Out="/dev/null", **SHELL | {"TransferContainer": False}
+    ).failure
+    assert (failure.blame, failure.retry) == ("machine", True)
+    assert ("Landlock" in failure.reason) == (claim.isolation is Isolation.LANDLOCK)

@@ -10,6 +10,7 @@ from kuntur.classad import parse
 from kuntur.jobs.codes import HoldCode
 from kuntur.jobs.privacy import TOOL_SAYS
 from kuntur.starter.gpus import assigned_gpus
+from kuntur.starter.messages import Isolation
 from kuntur.starter.run import Failed, Run
 from kuntur.starter.tail import last_words
 
@@ -48,6 +49,12 @@ def mount(source: str, target: str, *options: str) -> list[str]:
 
 def wrap(run: Run, words: list[str], variables: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     """The command and variables that run `words` in the image. An empty program is the image's own."""
+    if run.launch.isolation is Isolation.LANDLOCK:
+        reason = (
+            "this machine cannot run other people's containers, since it isolates them with Landlock, which "
+            'forbids mounts. Add JobIsolation =!= "landlock" to the requirements.'
+        )
+        raise Failed("machine", reason, HoldCode.BAD_CONTAINER_IMAGE, errno.EPERM, retry=True)
     tested = run.settings.container_commands[run.account.foreign]
     if not tested:
         reason = "this machine cannot run containers: Apptainer is missing, or failed its test"
