@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 from pool import CLOCK, Pool, processes, until
 
-from kuntur.config import load_config
+from kuntur.config import Config, load_config
 from kuntur.federation.glidein.allocation import end_time, resource_knobs
 from kuntur.federation.glidein.launching import SCRIPT, make_kit
 from kuntur.federation.glidein.orders import Orders
-from kuntur.federation.glidein.terms import Terms
+from kuntur.federation.glidein.terms import Terms, execute_config, only_for
+from kuntur.startd.policy import hides_home
+from kuntur.submit.context import login_name
 from kuntur.wire.trust.wallet import read_tokens
 
 TERMS = Terms("trial", "batch slurm", cpus=2, memory=500, seconds=600, idle_seconds=600)
@@ -119,3 +121,12 @@ def test_an_allocation_is_read_from_the_slot_or_from_slurm(tmp_path):
         4600,
         2000,
     )
+
+
+def test_a_glidein_hides_its_home_folder_if_it_takes_other_peoples_jobs_and_shares_no_files():
+    def hides(**changes):
+        pool = Config.from_text("FILESYSTEM_DOMAIN = lab.example\n")
+        return hides_home(Config.from_text(execute_config(replace(TERMS, **changes), pool, {}), "STARTD"))
+
+    assert hides(start="true") and hides(start=only_for([login_name(), "guest"]))
+    assert not hides(start=only_for([login_name()])) and not hides(shared_files=True)

@@ -40,7 +40,7 @@ your jobs, and ends when it is idle or its time is up.
     --submit-args TEXT  more arguments for sbatch or condor_submit
     --shared-files      its hosts see this one's files and accounts, so jobs' files need not travel
     --config FILE       more configuration for its daemons
-    --anyone            run every user's jobs, which can then do all that your account there can
+    --anyone            run every user's jobs under your account there; its home is hidden where possible
     --name NAME         its GLIDEIN_Site; by default what --on says
     --list              show each glidein, and why it waits or has failed
     --cancel            end your glideins; jobs on them go back to the queue

@@ -13,6 +13,7 @@ from kuntur.config.loading import read_into
 from kuntur.errors import KunturError
 from kuntur.federation.glidein.orders import config_lines, drain_seconds
 from kuntur.jobs.words import split_arguments
+from kuntur.submit.context import login_name
 from kuntur.textfile import read_text
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -110,5 +111,7 @@ def execute_config(terms: Terms, home: Config, settings: dict[str, str]) -> str:
     }
     for knob in ("UID_DOMAIN", "FILESYSTEM_DOMAIN"):
         lines[knob] = home.require(knob) if terms.shared_files else f"{terms.site}.glidein"
+    if not terms.shared_files and terms.start != only_for([login_name()]):
+        lines["STARTER_HIDE_HOME"] = "true"  # other people's jobs will run under the glidein's account
     listed = ["GLIDEIN_Site", *(name for name in settings if name in ("AnnexName", "IsAnnex"))]
     return config_lines(lines | settings | {"STARTD_ATTRS": " ".join(listed)}) + terms.extra_config + "\n"
