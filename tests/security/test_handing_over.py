@@ -106,6 +106,16 @@ def test_which_jobs_are_isolated(knobs, uid_of, owner, local, isolated):
 
 
 @pytest.mark.parametrize(
+    ("knobs", "isolation"), [("", Isolation.NAMESPACES), ("STARTER_HIDE_HOME = false", Isolation.NONE)]
+)
+def test_sharing_files_within_a_pool_opens_no_home_folder_to_another_pool(knobs, isolation):
+    bench = Bench(f"FILESYSTEM_DOMAIN = lab.example\n{knobs}", uid_of=None, local=False)
+    bench.core.machine.facts["JobIsolation"] = '"namespaces"'
+    (launch,) = bench.orders(bench.run_job(owner="bob", guest="nobody"), Launch)
+    assert launch.isolation is isolation
+
+
+@pytest.mark.parametrize(
     ("command", "confined"),
     [
         ("cat", False),

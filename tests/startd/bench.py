@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 
+import msgspec
+
 from kuntur.classad import ClassAd, quote
 from kuntur.config import Config
 from kuntur.daemon.clock import Now
@@ -87,11 +89,11 @@ class Bench:
 
     # The negotiator
 
-    def offer(self, slot="slot1", preempts=(), owner="alice", address="127.0.0.1:1", **attributes):
+    def offer(self, slot="slot1", preempts=(), owner="alice", address="127.0.0.1:1", guest="", **attributes):
         name = f"claim{len(self.offers) + 1}"
         job = job_ad(owner, **attributes)
         offer = Offer(name, b"?", f"{slot}@node", SCHEDD, address, "", f"{owner}@lab", 1, job, list(preempts))
-        self.offers[name] = offer
+        offer = self.offers[name] = msgspec.structs.replace(offer, guest=guest)
         self.from_collector(offer)
         return name
 

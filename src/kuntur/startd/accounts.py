@@ -48,7 +48,8 @@ def choose_isolation(machine: Machine, claim: Claim, job: ClassAd, account: str 
         is_exempt = account is None or (account == owner and not guest)
     else:
         is_own = claim.schedd.local and not guest and owner == machine.policy.own_user
-        is_exempt = is_own or not machine.policy.hides_home
+        hides_home = machine.policy.hides_home_from_guests if guest else machine.policy.hides_home
+        is_exempt = is_own or not hides_home
     return (
         Isolation.NONE if is_exempt else Isolation(machine.facts.get(ISOLATION_ATTRIBUTE, "none").strip('"'))
     )

@@ -69,6 +69,7 @@ class Policy:
     slot_users: dict[str, str]  # by "slot2" or "slot1_3"
     own_user: str
     hides_home: bool
+    hides_home_from_guests: bool  # a FILESYSTEM_DOMAIN is no invitation to another pool
     warnings: tuple[str, ...]
 
 
@@ -108,6 +109,7 @@ def read_policy(config: Config) -> Policy:
         },
         own_user=config.require("USERNAME"),
         hides_home=hides_home(config),
+        hides_home_from_guests=config.get_bool("STARTER_HIDE_HOME", True),
         warnings=tuple(
             f"STARTD_ATTRS lists {name}, which has no value" for name in listed if name.lower() not in given
         ),
