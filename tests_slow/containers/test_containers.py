@@ -1,6 +1,7 @@
 """Jobs in real containers. They need `apptainer` on PATH, and fail without it: use `make test-containers`."""
 
 import os
+import pwd
 import re
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from pool import until
 from starter.machine import Claim, Machine, alive
 
 from kuntur.jobs.codes import HoldCode
+from kuntur.starter.messages import SLOT_UID, Isolation
 from kuntur.wire.messages.runs import Ended, Outcome
 
 PROGRAMS = ("/bin/sh", "/bin/cat", "/bin/sleep", "/usr/bin/env")
@@ -158,3 +160,18 @@ def test_a_submitted_job_brings_its_image_and_returns_its_output(apptainer, imag
         desk.shell("cat /flavour > made", f"container_image = {name}\nshould_transfer_files = YES")
         ad = until(lambda: desk.history() or desk.queue("-constraint", "JobStatus == 5"), "the job's end")[0]
         assert (ad.get("HoldReason"), desk.lines("made")) == (None, ["the image"])
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a job a uid")
+def test_a_container_runs_under_a_slots_uid_inside_its_namespaces(image, apptainer):
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        home.chmod(0o777)
+        shutil.copytree(image, home / "image")
+        (home / "image").chmod(0o755)
+        with Machine(home, f"SINGULARITY = {apptainer}") as machine, Claim(machine, home) as claim:
+            claim.isolation = Isolation.NAMESPACES
+            body = "cat /flavour >/tmp/note; cat /tmp/note >made"
+            assert claim.run(body, ContainerImage="image", account=SLOT_UID).exit_code == 0
+            assert claim.lines("made") == ["the image"]
+            assert (home / "made").stat().st_uid not in [user.pw_uid for user in pwd.getpwall()]
