@@ -134,3 +134,12 @@ def test_a_uid_is_given_to_one_starter_at_a_time_and_never_if_an_account_has_it(
 def test_a_faulty_knob_is_named_with_its_line(line):
     with pytest.raises(KunturError, match=f"(?s)1.*{line.split()[0]}.*Write"):
         trial.check_knobs(Config.from_text(line))
+
+
+@as_root
+def test_files_in_a_private_dev_shm_count_against_the_memory_limit(open_claim):
+    claim = open_claim()
+    claim.slot["Memory"] = "8"
+    body = "head -c 16000000 /dev/zero >/dev/shm/hog; exec sleep 20"
+    failure = claim.run(body, account=SLOT_UID, RequestMemory=8).failure
+    assert (failure.hold_code, failure.hold_subcode) == (HoldCode.OUT_OF_RESOURCES, 102)

@@ -28,6 +28,7 @@ class Usage:
         self.disk_kib = 0
         self.processes = 0
         self.running_seconds = 0.0
+        self.own_tmpfs = ""  # a file system in memory that only this job has
         self._reaped_user = 0.0
         self._reaped_system = 0.0
         self._mapped_kib = 0  # the most that one process was seen to hold of files
@@ -68,7 +69,8 @@ class Usage:
             own = own if len(living) == 1 else _share_kib(process, *own)
             private, shared = private + own[0], shared + own[1]
             memfds |= _memfd_kib(process)
-        held = private + max(shared, sum(memfds.values()))  # a memfd may be mapped as well
+        in_files = sum(memfds.values()) + (_used_kib(self.own_tmpfs) if self.own_tmpfs else 0)
+        held = private + max(shared, in_files)  # they may be mapped as well
         self.memory_kib = max(self.memory_kib, held)
         return held
 
@@ -127,6 +129,11 @@ def _memfd_kib(process: Process) -> dict[int, int]:
                     status = entry.stat()
                     sizes[status.st_ino] = status.st_blocks // 2
     return sizes
+
+
+def _used_kib(folder: str) -> int:
+    status = os.statvfs(folder)
+    return (status.f_blocks - status.f_bfree) * status.f_frsize // 1024
 
 
 def _kib(text: bytes, name: bytes) -> int:

@@ -86,7 +86,9 @@ class Isolator:
         # Output that is meant for the host's /tmp must not vanish with the job.
         private = {folder: "" for folder in places.private if folder not in in_place}
         for number, folder in enumerate(private):
-            if folder != os.path.realpath(SHARED_MEMORY):
+            if folder == os.path.realpath(SHARED_MEMORY):
+                run.usage.own_tmpfs = folder
+            else:
                 private[folder] = self._make_folder(run, f"{number}-{os.path.basename(folder)}")
                 with account:
                     os.chmod(private[folder], 0o1777)
