@@ -6,6 +6,7 @@ and setting them afterwards would miss the job's first children.
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,12 +14,14 @@ from contextlib import contextmanager, suppress
 from kuntur.classad import parse
 from kuntur.jobs.codes import Universe
 from kuntur.jobs.requests import is_stated
-from kuntur.starter.limits import memory_limit_mib
+from kuntur.starter.limits import cpus_of, memory_limit_mib
 from kuntur.starter.processes import descendants
 from kuntur.starter.run import Run
 
 # When memory runs out, jobs go before all else, and those that may have borrowed some go first.
 _OOM_SCORE_WITH_LIMIT, _OOM_SCORE_WITHOUT = 800, 1000
+_WEIGHT_PER_NICENESS = 1.25  # each step divides the kernel's weight by about this
+_SESSION_RETRY_SECONDS = 0.11
 
 
 def is_pinned(run: Run) -> bool:
@@ -40,11 +43,17 @@ def _niceness(run: Run) -> int:
     return max(0, min(value, 19)) if isinstance(value, int) else 0
 
 
+def session_niceness(niceness: int, cpus: int, machines_cpus: int) -> int:
+    """Each job is a session. Together they are to weigh as much as one with that niceness."""
+    steps = round(math.log(max(machines_cpus / cpus, 1), _WEIGHT_PER_NICENESS))
+    return niceness and min(niceness + steps, 19)
+
+
 class Placement:
     def __init__(self) -> None:
         self._all_cores = self._claims_cores = frozenset(os.sched_getaffinity(0))
         self._daemons_niceness = os.getpriority(os.PRIO_PROCESS, 0)
-        self._session_niceness = 0  # that the running command's session is yet to get
+        self._increment = 0  # to the running command's niceness
         self._oom_score: tuple[int, int] | None = None  # the open file, and the starter's own value
         with suppress(OSError):
             descriptor = os.open("/proc/self/oom_score_adj", os.O_RDWR)
@@ -61,8 +70,8 @@ class Placement:
         if cores != os.sched_getaffinity(0):
             with suppress(OSError):  # they may have been taken offline
                 os.sched_setaffinity(0, cores)
-        self._session_niceness = _niceness(run)
-        niceness = min(self._daemons_niceness + self._session_niceness, 19)
+        self._increment = _niceness(run)
+        niceness = min(self._daemons_niceness + self._increment, 19)
         lacking = max(0, niceness - os.getpriority(os.PRIO_PROCESS, 0))
         # There is no way back without root, so the starter takes only what all its jobs will have.
         if lacking and run.settings.niceness.isdecimal():
@@ -90,20 +99,17 @@ class Placement:
                         if os.sched_getaffinity(thread) == before:
                             os.sched_setaffinity(thread, cores)
 
-    def renice_session(self, run: Run) -> None:
+    def renice_session(self, run: Run) -> float:
         """Where the kernel shares the CPU out by session, a process's niceness counts only within its own.
 
-        Users may set a session's only ten times a second, all together, so this is called until it works.
+        Users may set a session's only ten times a second, all together. Return the seconds to the next try.
         """
-        if not self._session_niceness:
-            return
-        try:
-            with open(f"/proc/{run.process}/autogroup", "wb", buffering=0) as file:
-                if file.write(b"%d" % self._session_niceness) is None:
-                    return
-        except OSError:
-            pass  # this kernel has no such groups
-        self._session_niceness = 0
+        if niceness := session_niceness(self._increment, cpus_of(run), len(self._all_cores)):
+            # The file is missing where the kernel has no such groups.
+            with suppress(OSError), open(f"/proc/{run.process}/autogroup", "wb", buffering=0) as file:
+                if file.write(b"%d" % niceness) is None:
+                    return _SESSION_RETRY_SECONDS
+        return math.inf
 
 
 def _write(descriptor: int, value: int) -> None:

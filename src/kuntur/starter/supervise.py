@@ -72,21 +72,21 @@ def _await_exit(run: Run, claim: Claim, began: float) -> int:
     settings = run.settings
     last = began
     due = last + min(FIRST_SAMPLE_SECONDS, settings.update_interval, settings.limit_interval)
-    limit_due = min(due, last + LIMIT_AFTER_SECONDS)
+    limit_due = renice_due = min(due, last + LIMIT_AFTER_SECONDS)
     while run.process_status is None:
         was_suspended = run.suspended
         try:
-            claim.watch.wait(run, min(due, limit_due))
+            claim.watch.wait(run, min(due, limit_due, renice_due))
         finally:
             now = steady()
             run.usage.running_seconds += 0.0 if was_suspended else now - last
             last = now
         if now >= limit_due and run.process_status is None:
             claim.watch.containment.limit(run)
-            claim.watch.placement.renice_session(run)
             limit_due = math.inf
+        if now >= renice_due and run.process_status is None:
+            renice_due = now + claim.watch.placement.renice_session(run)
         if now >= due and run.process_status is None:
             run.meter = run.meter or Meter(run, claim.watch)
             due = run.meter.tick()
-            claim.watch.placement.renice_session(run)
     return run.process_status
