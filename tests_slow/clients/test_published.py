@@ -15,7 +15,8 @@ def host(lab):
     host = lab.host("desk")
     host.write("clients/test_clients.py", SOURCE, "alice")
     host.write("clients/pytest.ini", (Path(__file__).parent / "published/pytest.ini").read_text(), "alice")
-    host.write("scenarios/pool.py", (ROOT / "tests/scenarios/pool.py").read_text(), "alice")
+    for name in ("scenarios/pool.py", "scenarios/forkserver.py"):
+        host.write(name, (ROOT / "tests" / name).read_text(), "alice")
     return host
 
 

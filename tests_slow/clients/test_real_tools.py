@@ -73,7 +73,7 @@ def test_a_factory_makes_its_jobs_late_and_goes_with_its_cluster(alice):
     assert alice.real("condor_q", "-factory", "-af", "JobMaterializeNextProcId").stdout == "2\n"
     alice.real("condor_rm", cluster)
     until(lambda: not queued(alice, cluster, "ProcId"), "the jobs to leave")
-    assert len(alice.real("condor_history", cluster, "-af", "ProcId").stdout.split()) == 2
+    assert sorted(alice.real("condor_history", cluster, "-af", "ProcId").stdout.split()) == list("0123")
 
 
 def test_files_and_folders_go_through_the_spool_both_ways(alice):
