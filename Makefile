@@ -109,4 +109,6 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/bin/pip
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(VENV)/bin/pip
 	$(VENV)/bin/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@# Else each of the workers would compile every file.
+	$(VENV)/bin/python -m compileall -q -j 0 src & $(VENV)/bin/pytest --collect-only -q >/dev/null; wait
 	@touch $@ $(VENV)/.installed

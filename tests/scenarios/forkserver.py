@@ -24,7 +24,8 @@ enabled = False
 # The interpreter reads these as it starts, so each choice of them needs a server of its own.
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "FAKETIME")
 DAEMONS = ("schedd", "startd", "collector", "negotiator")
-FOR_A_MASTER = ["kuntur.master.shell", *(f"kuntur.{daemon}.__main__" for daemon in DAEMONS)]
+# These get a server of their own, since what they import makes it slower to fork.
+LARGE = ("condor_master", "kuntur")
 MAX_REQUEST_BYTES = 1 << 17
 _lock = threading.Lock()
 
@@ -133,7 +134,7 @@ def _fork(command, env, cwd, streams):
     fixed = frozenset(pair for pair in env.items() if pair[0].startswith(READ_AT_START))
     report, its_report = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with _lock, its_report:
-        _, server = _server(name == "condor_master", fixed, _inherited())
+        _, server = _server(name in LARGE, fixed, _inherited())
         socket.send_fds(server, [request.encode()], [its_report.fileno(), *streams])
     return Process(command, int(report.recv(16)), report)
 
@@ -144,26 +145,37 @@ def _inherited():
 
 
 @cache
-def _server(for_a_master, fixed, inherited):
-    """It ends with this process, when its socket closes. A master's is larger, and so slower to fork."""
+def _server(is_large, fixed, inherited):
+    """It ends with this process, when its socket closes."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        command = [sys.executable, "-P", __file__, *FOR_A_MASTER * for_a_master]
+        command = [sys.executable, "-P", __file__, "large" if is_large else "small"]
         env = dict(fixed) | {"SSL_CERT_FILE": os.devnull, "SPT_NOENV": "1"}
         return subprocess.Popen(command, env=env, cwd="/", stdin=theirs, stdout=subprocess.DEVNULL), ours
 
 
-def _serve(preloaded):
+def _prepare_for_daemons():
+    for module in ("kuntur.master.shell", *(f"kuntur.{daemon}.__main__" for daemon in DAEMONS)):
+        import_module(module)
+    import_module("setproctitle").getproctitle()  # it finds argv by the environment that came with it
+    # A schedd has a child make its key, only to save the memory of what is imported here already.
+    keys = import_module("kuntur.wire.trust.certificates")
+    keeper = import_module("kuntur.wire.trust.keeper")
+    keeper._fingerprint_of_schedd = lambda folder: keys.key_fingerprint(keys.schedd_key(folder))
+
+
+def _serve():
+    """Each child tells which modules it had to import, so that the next need not."""
     requests, reports = socket.socket(fileno=os.dup(0)), {}
     woken, waking = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waking)
-    for module in preloaded:
-        import_module(module)
-    if preloaded:
-        import_module("setproctitle").getproctitle()  # it finds argv by the environment that came with it
+    imports, tell_imports = socket.socketpair(type=socket.SOCK_DGRAM)
     while True:
-        ready = _readable([requests, woken], None)
+        ready = _readable([requests, woken, imports], None)
+        if imports.fileno() in ready:
+            for module in imports.recv(MAX_REQUEST_BYTES).decode().split():
+                import_module(module)
         if woken in ready:
             os.read(woken, 4096)
             while reports and (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -178,7 +190,7 @@ def _serve(preloaded):
             main = getattr(import_module(module), function)
             gc.freeze()  # so that a collection in a child copies none of the shared pages
             if not (pid := os.fork()):
-                _become(main, descriptors[1:], *setting)
+                _become(main, descriptors[1:], tell_imports, *setting)
             reports[pid] = socket.socket(fileno=descriptors[0])
             reports[pid].send(b"%d" % pid)
             for stream in descriptors[1:]:
@@ -190,14 +202,15 @@ def _reopened(stream):
     return open(stream.fileno(), stream.mode, buffering, stream.encoding, stream.errors, "\n", closefd=False)
 
 
-def _become(main, streams, argv, env, cwd):
-    status = 1
+def _become(main, streams, tell_imports, argv, env, cwd):
+    status, known = 1, len(sys.modules)
     try:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
-        os.closerange(3, 1024)
+        os.closerange(3, tell_imports.fileno())
+        os.closerange(tell_imports.fileno() + 1, 1024)
         # The server's streams remember what they were, such as whether they can seek.
         sys.stdin, sys.stdout, sys.stderr = map(_reopened, (sys.stdin, sys.stdout, sys.stderr))
         os.chdir(cwd)
@@ -210,6 +223,9 @@ def _become(main, streams, argv, env, cwd):
         except SystemExit as leaving:
             status = leaving.code
         sys.stdout.flush()
+        if imported := [name for name in list(sys.modules)[known:] if name.startswith("kuntur.")]:
+            with suppress(OSError):
+                tell_imports.send(" ".join(imported).encode(), socket.MSG_DONTWAIT)
     except BaseException:
         sys.excepthook(*sys.exc_info())
     finally:
@@ -217,4 +233,6 @@ def _become(main, streams, argv, env, cwd):
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1:])
+    if sys.argv[1] == "large":
+        _prepare_for_daemons()
+    _serve()

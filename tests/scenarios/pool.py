@@ -72,12 +72,12 @@ def free_port() -> int:
 
 
 def until(check: Callable[[], T], what: str, timeout: float = 60, every: float = 0.2) -> T:
-    """Poll until `check` gives something true, and return that."""
-    deadline = time.monotonic() + timeout
+    """Poll until `check` gives something true, and return that. A long wait polls less often."""
+    began = time.monotonic()
     while not (result := check()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > timeout:
             raise TimeoutError(f"after {timeout} s, still waiting for {what}")
-        time.sleep(every)
+        time.sleep(every * min(3, 1 + waited / 2))
     return result
 
 

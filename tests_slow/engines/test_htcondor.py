@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PEER = ROOT / "benchmarks/htcondor"
+RIG = [ROOT / "tests/scenarios" / name for name in ("pool.py", "forkserver.py")]
 
 
 @pytest.mark.timeout(1200)
@@ -19,7 +20,7 @@ def test_a_bundle_works_beside_and_inside_real_htcondor():
         ask = "import sys; print('%d.%d' % sys.version_info[:2])"
         version = subprocess.check_output([PEER, "box", "python3", "-c", ask], cwd=folder, text=True).strip()
         subprocess.run(["kuntur", "bundle", "--python", version], cwd=folder, check=True)
-        for source in (Path(__file__).with_name("in_the_box.py"), ROOT / "tests/scenarios/pool.py"):
+        for source in (Path(__file__).with_name("in_the_box.py"), *RIG):
             shutil.copy(source, folder)
         Path(folder, "knobs").write_text(
             "NUM_CPUS = 4\nNEGOTIATOR_INTERVAL = 2\nNEGOTIATOR_CYCLE_DELAY = 1\n"
