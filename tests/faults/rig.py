@@ -13,6 +13,7 @@ IS_ROOT = os.getuid() == 0
 needs_fuse = pytest.mark.skipif(
     not (IS_ROOT and os.path.exists("/dev/fuse")), reason="a dead file server takes root, and FUSE"
 )
+QUERIES = ("condor_q", "condor_status", "condor_history")
 KNOBS = "NUM_CPUS = 2\n"
 COMPLETED, HELD = "4", "5"
 STARTED, TERMINATED = 1, 5
@@ -94,6 +95,8 @@ class ConfinedPool(Pool):
         until(lambda: self.run("condor_status", "-af", "Name", check=False).stdout, "a slot", 120)
 
     def run(self, *command, **options):
+        if command[0] in QUERIES:  # they only ask a daemon, and are much cheaper outside
+            return super().run(*command, **options)
         return super().run(*self._enter, "env", "-C", str(self.work), *command, **options)
 
     def inside(self, folder):
