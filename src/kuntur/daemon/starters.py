@@ -116,18 +116,20 @@ class Starters:
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._keeper = in_background(self._keep_template(ready))
         if self._probe:
-            await asyncio.to_thread(self._test_machine)
+            containers = await asyncio.to_thread(self._try_containers)
+            # It forks. From another thread, that can crash the child if the loop is starting the template.
+            self._capabilities = _ALWAYS_ABLE | containers | transfer.capabilities(self._config)
             write_log(self._settings, f"jobs run under {self._execute}")
         await ready
 
-    def _test_machine(self) -> None:
+    def _try_containers(self) -> AdText:
         own, containers = try_containers(self._config, self._settings.container_flags)
         if containers.complaint:
             log.warning("%s", containers.complaint)
         self._settings = msgspec.structs.replace(
             self._settings, container_commands=(own.command, containers.command)
         )
-        self._capabilities = _ALWAYS_ABLE | containers.attributes | transfer.capabilities(self._config)
+        return containers.attributes
 
     def reconfigure(self, config: Config) -> None:
         """For the starters that come later. Raises KunturError, and changes nothing, if a knob is faulty."""
