@@ -40,6 +40,11 @@ def test_a_command_gets_its_arguments_exactly_and_passes_on_its_output_and_statu
     assert user.processes() == {}
 
 
+def test_a_command_whose_files_are_transferred_passes_on_its_output_too(user):
+    done = user.run("kuntur", "run", "should_transfer_files=YES", "--", "sh", "-c", "echo out; echo err >&2")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "out\n", "err\n")
+
+
 @pytest.mark.parametrize("body", ["sleep 300", "trap '' TERM; setsid sleep 300 & wait"])
 def test_ctrl_c_removes_the_jobs_and_leaves_no_process(user, body):
     user.write("job.sh", f"#!/bin/sh\ntouch started; {body}\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import zlib
+from contextlib import suppress
 from typing import BinaryIO, TextIO
 
 _BLOCK_BYTES = 1 << 20
@@ -23,6 +24,7 @@ class Relay:
         self._is_catching_up = False
 
     def copy(self, *, is_last: bool = False) -> None:
+        self._follow_name()
         if not self._is_continued(is_last):
             print(
                 f"\nThe job was started again, and its {self._name} starts over.", file=sys.stderr, flush=True
@@ -35,6 +37,13 @@ class Relay:
             self._head += block[: _SAMPLE_BYTES - len(self._head)]
             self._tail = (self._tail + block[-_SAMPLE_BYTES:])[-_SAMPLE_BYTES:]
         self._stream.buffer.flush()
+
+    def _follow_name(self) -> None:
+        """Output that is transferred arrives as a new file."""
+        with suppress(FileNotFoundError):
+            if not os.path.samestat(os.fstat(self.file.fileno()), os.stat(self.file.name)):
+                old, self.file = self.file, open(self.file.name, "rb")  # noqa: SIM115
+                old.close()
 
     def _is_continued(self, is_last: bool) -> bool:
         """Whether the file still begins with what was copied, as far as can be told yet."""
