@@ -8,6 +8,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 from simulation import federation, scenario, workflows
 from simulation.world import Violation
@@ -32,7 +33,7 @@ def try_seed(name, seed):
 
 def run_many(name, seeds, workers):
     began, totals, failures = time.monotonic(), Counter(), 0
-    with ProcessPoolExecutor(workers) as executor:
+    with ProcessPoolExecutor(workers, get_context("fork")) as executor:
         results = executor.map(partial(try_seed, name), seeds, chunksize=20)
         for seed, (counts, failure) in zip(seeds, results, strict=True):
             totals += counts

@@ -62,8 +62,8 @@ def _start(
         os.nice(niceness)
         for limit, value in limits:
             most = resource.getrlimit(limit)[1]
-            fits = most == resource.RLIM_INFINITY or 0 <= value <= most
-            resource.setrlimit(limit, (max(value, resource.RLIM_INFINITY) if fits else most, most))
+            fits = value >= 0 and (most == resource.RLIM_INFINITY or value <= most)
+            resource.setrlimit(limit, (value if fits else most, most))
 
     account, umask = run.account, umask_of(run.job)
     with scheduled_ordinarily():

@@ -45,4 +45,4 @@ def _hard_limit(pid: int) -> int:
 
 
 def _finite(limit: int) -> int:
-    return sys.maxsize if limit < 0 else limit
+    return sys.maxsize if limit == resource.RLIM_INFINITY else limit

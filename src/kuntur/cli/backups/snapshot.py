@@ -118,7 +118,7 @@ def _ask(config: Config, subsystem: str, **arguments: object) -> bool:
 
 def _open(path: str, mode: str, vfs: str = "unix-excl") -> sqlite3.Connection:
     uri = f"file:{quote(os.fsencode(path))}?mode={mode}&vfs={vfs}"
-    return sqlite3.connect(uri, LOCK_SECONDS, uri=True, isolation_level=None)
+    return sqlite3.connect(uri, timeout=LOCK_SECONDS, uri=True, isolation_level=None)
 
 
 def _copy_database(source: str, copy: sqlite3.Connection) -> None:
