@@ -157,10 +157,10 @@ def test_a_spooled_job_is_in_its_log_once_after_its_files_are_fetched(pool, is_r
         log.parent.mkdir()
     pool.write("job.sub", "executable = /bin/false\nlog = logs/log\nqueue 2\n")
     pool.run("condor_submit", "-spool", "job.sub")
+    log.parent.mkdir(exist_ok=True)  # too late for the submission's events, but not for the rest
     until(lambda: queued(pool, "JobStatus") == ["4", "4"], "the jobs to complete")
     if is_reachable:
         pool.run("condor_wait", "logs/log")
-    log.parent.mkdir(exist_ok=True)
     for _ in range(2):
         pool.run("condor_transfer_data", "-all")
     told = pool.out("condor_q", "-userlog", "logs/log", "-af", "ProcId", "NumJobStarts", "ExitCode")

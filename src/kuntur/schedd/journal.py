@@ -23,6 +23,8 @@ from kuntur.schedd.model import FINISHED, Job
 from kuntur.schedd.queue import Queue
 
 MAX_EVENTS_PER_APPEND = 2000
+# A spooled job's log that has missed some events gets no later ones, or it would hold half a story.
+_LEFT_TO_CLIENT = "UserLogLeftToClient"
 MAX_REMEMBERED_ENDS = 10_000
 RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 60.0
@@ -97,6 +99,8 @@ class Journal:
 
     def record(self, job: Job, event: Event, wall: float, **details: Any) -> None:
         rows = event_rows(job, event, wall, **details)
+        if rows and _LEFT_TO_CLIENT in job.ad:
+            rows = [row for row in rows if row.log.path != job.ad.get_str(_LEFT_TO_CLIENT)]
         job.unlogged += len(rows)
         self._queue.changes.events += rows
 
@@ -178,7 +182,10 @@ class Journal:
         self._queue.effects.append(Note(f"gave up {count} event(s) for {log.owner}'s event log {log.path}"))
         self._count(log, len(backlog.events) - count)
         backlog.reviewed = max(0, backlog.reviewed - count)
-        return self._take(log, count, self._ends.get(log, 0))
+        jobs = self._take(log, count, self._ends.get(log, 0))
+        for job in filter(has_spooled_files, jobs if is_elsewhere else ()):
+            job.ad.set(_LEFT_TO_CLIENT, log.path)
+        return jobs
 
     def _take(self, log: LogFile, count: int, offset: int) -> list[Job]:
         backlog = self._backlogs[log]
