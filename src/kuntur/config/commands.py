@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import IO
 
 from kuntur.config.lines import with_plain_spaces
-from kuntur.errors import KunturError
+from kuntur.errors import KunturError, describe_exit
 from kuntur.textfile import decode, read_text
 
 MAX_SECONDS = 60
@@ -54,7 +54,7 @@ def command_output(
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)
     if status:
-        ending = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+        ending = describe_exit(status)
         raise KunturError(f"the command `{command}` {ending}", remedy="Run it by hand to see why.")
     return decode(output, command)
 
